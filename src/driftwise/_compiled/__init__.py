@@ -1,0 +1,1 @@
+"""What every kernel stands on: the decorator, state objects and vector arithmetic."""

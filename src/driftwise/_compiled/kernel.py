@@ -1,0 +1,86 @@
+"""The decorators that all compiled code uses, and where that code is cached."""
+
+import functools
+import hashlib
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.ccallback import CFunc
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (driftwise\._[\w.]+) import", re.MULTILINE)
+_cache_lock = threading.RLock()
+
+# No runtime: a kernel cannot allocate, and pays for no reference counts.
+# No reordering of sums: results must not depend on how a loop happens to be vectorised.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use. It releases the interpreter lock while it runs."""
+    return _dispatcher(function, nogil=True)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper that is merged into the kernels that call it."""
+    return _dispatcher(function, forceinline=True)
+
+
+def callback(function: Callable[..., None], *argument_types: Any) -> Any:
+    """Compile a function to a C function pointer."""
+    compiled = CFunc(function, (argument_types, numba.void), {}, _OPTIONS)
+    _enable_cache(compiled, function.__module__)
+    compiled.compile()
+    return compiled
+
+
+def _dispatcher(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    _enable_cache(compiled, function.__module__)
+    return cast(Function, compiled)
+
+
+def _enable_cache(compiled: Any, module: str) -> None:
+    """Cache in the module's own folder. If that cannot be written, compile on every run."""
+    with _cache_lock, suppress(OSError, RuntimeError):
+        previous = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = _cache_folder(module)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = previous
+
+
+@functools.cache
+def _cache_folder(module: str) -> str:
+    """Named after the module's source and all that it imports, since Numba checks one file."""
+    modules, unread = set(), [module]
+    while unread:
+        name = unread.pop()
+        if name not in modules:
+            modules.add(name)
+            unread.extend(found.decode() for found in _IMPORT.findall(_source(name)))
+    digest = hashlib.sha256(b"".join(_source(name) for name in sorted(modules))).hexdigest()
+    root = os.environ.get("DRIFTWISE_CACHE") or (
+        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftwise"
+    )
+    folder = Path(root) / digest[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    # Numba would fall back to the install folder, where it cannot notice stale code.
+    tempfile.TemporaryFile(dir=folder).close()
+    return str(folder)
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()

@@ -1,0 +1,218 @@
+"""Objects that Python and kernels share.
+
+A `State` declares its fields by annotation: `int`, `float`, `bool`, arrays, other states, or a
+tuple of states. Its fields stand in one table of 64-bit words, and a kernel receives the address
+of that table. So a call costs the same however much the state holds, and kernels can assign to
+scalar fields. Python owns all the memory. Fields whose names begin with `_` are scratch: they are
+not saved, and not carried over when a state grows.
+
+A method marked `@abstract` is called through a function pointer. The replay loop is therefore
+compiled once for all learners, and a learner is compiled only when it is used. Such a method takes
+one other state and returns nothing. Mark an implementation `@compiled`, or leave it as Python.
+"""
+
+import ctypes
+import functools
+import threading
+import typing
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftwise._compiled.kernel import callback
+from driftwise._compiled.lowering import Field, Layout, StateType, array_type, declare_method, register
+
+Floats = Annotated[NDArray[np.float32], np.float32, 1]
+Floats2 = Annotated[NDArray[np.float32], np.float32, 2]
+Floats3 = Annotated[NDArray[np.float32], np.float32, 3]
+Doubles = Annotated[NDArray[np.float64], np.float64, 1]
+Doubles2 = Annotated[NDArray[np.float64], np.float64, 2]
+Doubles3 = Annotated[NDArray[np.float64], np.float64, 3]
+Doubles4 = Annotated[NDArray[np.float64], np.float64, 4]
+Ints = Annotated[NDArray[np.int32], np.int32, 1]
+Ints2 = Annotated[NDArray[np.int32], np.int32, 2]
+Longs = Annotated[NDArray[np.int64], np.int64, 1]
+Longs2 = Annotated[NDArray[np.int64], np.int64, 2]
+Longs3 = Annotated[NDArray[np.int64], np.int64, 3]
+
+Method = TypeVar("Method", bound=Callable[..., None])
+
+_POINTER_PAIR = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+_SCALAR_FORMATS = {int: "q", float: "d", bool: "q"}
+_raised: dict[int, BaseException] = {}  # by thread: what a Python method raised under a kernel
+
+
+def abstract(method: Method) -> Method:
+    """Declare a method that kernels call on whichever subclass they are given."""
+    declare_method(method.__name__)
+    method.is_abstract = True  # type: ignore[attr-defined]
+    return method
+
+
+def compiled(method: Method) -> Method:
+    """Implement an abstract method as a kernel."""
+    method.is_compiled = True  # type: ignore[attr-defined]
+    return method
+
+
+def raise_deferred() -> None:
+    """After a kernel returns, raise what a Python method raised while the kernel ran."""
+    if _raised and (error := _raised.pop(threading.get_ident(), None)):
+        raise error
+
+
+def floats(*shape: int, fill: float = 0.0) -> NDArray[np.float32]:
+    """A float32 array that starts on a cache line, so that no vector load straddles two."""
+    size = functools.reduce(int.__mul__, shape)
+    block = np.zeros(size + 16, np.float32)
+    start = -block.__array_interface__["data"][0] % 64 // 4
+    array = block[start : start + size].reshape(shape)
+    if fill:
+        array.fill(fill)
+    return array
+
+
+class _Scalar:
+    def __init__(self, offset: int, kind: type) -> None:
+        self.offset, self.kind, self.view = offset, kind, "_" + _SCALAR_FORMATS[kind]
+
+    def __get__(self, state: "State", owner: type) -> Any:
+        return self.kind(state.__dict__[self.view][self.offset])
+
+    def __set__(self, state: "State", value: Any) -> None:
+        state.__dict__[self.view][self.offset] = self.kind(value)
+
+
+class _Reference:
+    """An array or a state. It has no `__get__`, so Python reads it at the usual speed."""
+
+    def __init__(self, name: str, offset: int, array: tuple[type, int] | None) -> None:
+        self.name, self.offset, self.array = name, offset, array
+
+    def __set__(self, state: "State", value: Any) -> None:
+        state.__dict__[self.name] = value
+        if isinstance(value, State):
+            state._q[self.offset] = value._address
+            return
+        if isinstance(value, tuple):
+            value = np.array([member._address for member in value], np.int64)
+            state.__dict__[f"{self.name} addresses"] = value
+        elif (value.dtype, value.ndim) != self.array or not value.flags.c_contiguous:
+            raise TypeError(f"{self.name} must be a contiguous array of {self.array}")
+        for index, word in enumerate((value.__array_interface__["data"][0], *value.shape)):
+            state._q[self.offset + index] = word
+
+
+class State:
+    """See the module's description."""
+
+    _numba_type_: ClassVar[Any]
+    _layout: ClassVar[Layout] = Layout({}, {}, 0)
+
+    def __init_subclass__(cls) -> None:
+        fields, methods = dict(cls._layout.fields), dict(cls._layout.methods)
+        size = cls._layout.size
+        for name, member in list(vars(cls).items()):
+            if getattr(member, "is_abstract", False):
+                methods[name] = size
+                size += 1
+        for name, hint in typing.get_type_hints(cls, include_extras=True).items():
+            if name not in fields and typing.get_origin(hint) is not ClassVar:
+                fields[name] = cls._declare(name, hint, size)
+                size += fields[name].words
+        cls._layout = Layout(fields, methods, size)
+        cls._numba_type_ = register(f"{cls.__module__}.{cls.__qualname__}", cls._layout)
+
+    @classmethod
+    def _declare(cls, name: str, hint: Any, offset: int) -> Field:
+        if hint in _SCALAR_FORMATS:
+            setattr(cls, name, _Scalar(offset, hint))
+            return Field(offset, 1, hint)
+        if typing.get_origin(hint) is Annotated:
+            dtype, dimensions = hint.__metadata__
+            setattr(cls, name, _Reference(name, offset, (dtype, dimensions)))
+            return Field(offset, 1 + dimensions, array_type(dtype, dimensions))
+        setattr(cls, name, _Reference(name, offset, None))
+        if typing.get_origin(hint) is tuple:
+            return Field(offset, 2, array_type(typing.get_args(hint)[0]._numba_type_, 1))
+        return Field(offset, 1, hint._numba_type_)
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        state = super().__new__(cls)
+        table = np.zeros(max(1, cls._layout.size), np.int64)
+        state.__dict__.update(
+            _q=table.data.cast("B").cast("q"),
+            _d=table.data.cast("B").cast("d"),
+            _address=table.__array_interface__["data"][0],
+        )
+        for name, offset in cls._layout.methods.items():
+            table[offset] = state._bind(name)
+        return state
+
+    if typing.TYPE_CHECKING:
+        _q: memoryview
+        _address: int
+
+    def _bind(self, name: str) -> int:
+        """The address at which kernels find this method."""
+        method = getattr(type(self), name)
+        if getattr(method, "is_compiled", False):
+            return int(_compile_method(method, self._numba_type_).address)
+
+        def call(own_address: int, argument_address: int) -> None:
+            if threading.get_ident() not in _raised:
+                try:
+                    method(self, _arguments[argument_address])
+                except BaseException as error:  # it cannot pass through compiled frames
+                    _raised[threading.get_ident()] = error
+
+        pointer = self.__dict__[f"{name} pointer"] = _POINTER_PAIR(call)
+        return int(ctypes.cast(pointer, ctypes.c_void_p).value or 0)
+
+    def stored(self, prefix: str = "") -> Iterator[tuple[str, "State", str]]:
+        """Every scalar and array that is not scratch, as (path, owner, field name)."""
+        for name in self._layout.fields:
+            if name.startswith("_"):
+                continue
+            value = getattr(self, name)
+            if isinstance(value, State):
+                yield from value.stored(f"{prefix}{name}.")
+            elif isinstance(value, tuple):
+                for index, member in enumerate(value):
+                    yield from member.stored(f"{prefix}{name}.{index}.")
+            else:
+                yield prefix + name, self, name
+
+    def adopt(self, smaller: Self) -> None:
+        """Take over a smaller state: its scalars, and its arrays as the leading corners of ours."""
+        for (_, owner, name), (_, source, _) in zip(self.stored(), smaller.stored(), strict=True):
+            value = getattr(source, name)
+            if isinstance(value, np.ndarray):
+                getattr(owner, name)[tuple(map(slice, value.shape))] = value
+            else:
+                setattr(owner, name, value)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a state holds addresses; save the model that owns it")
+
+
+class Argument(State):
+    """A state that is passed to abstract methods. Python implementations find it by address."""
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        state = super().__new__(cls)
+        _arguments[state._address] = state
+        return state
+
+
+_arguments: "weakref.WeakValueDictionary[int, State]" = weakref.WeakValueDictionary()
+
+
+@functools.cache
+def _compile_method(method: Callable[..., None], own_type: StateType) -> Any:
+    hints = typing.get_type_hints(method)
+    (argument,) = (hint for name, hint in hints.items() if name != "return")
+    return callback(method, own_type, argument._numba_type_)

@@ -1,0 +1,37 @@
+"""Errors that the user can mend, and helpers that word them."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The data, an option or a file is not usable. The message names the cause and the remedy."""
+
+
+def shown(value: object, width: int = 60) -> str:
+    """A user's value, quoted and cut to fit in a message."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among the choices, with the nearest as a suggestion."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).casefold()[:200], by_folded, n=1)
+    hint = f" Did you mean {shown(by_folded[nearest[0]])}?" if nearest else ""
+    listed = ", ".join(choice[:40] for choice in list(by_folded.values())[:20]) or "none"
+    more = ", …" if len(by_folded) > 20 else ""
+    return InputError(f"there is no {kind} {shown(name)}.{hint} The choices are: {listed}{more}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'this needs the {extra} extra ({error}). In the driftwise folder, run: '
+            f'pip install ".[{extra}]"'
+        ) from error

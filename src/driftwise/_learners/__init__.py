@@ -1,0 +1,1 @@
+"""One module or folder a method. Learners know nothing of files, names or terminals."""

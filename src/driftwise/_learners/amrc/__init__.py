@@ -1,0 +1,1 @@
+"""Adaptive minimax risk classifiers (Álvarez, Mazuelas and Lozano, ICML 2022)."""

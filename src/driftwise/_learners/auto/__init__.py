@@ -1,0 +1,1 @@
+"""The default model: cheap experts at several time scales, mixed online."""

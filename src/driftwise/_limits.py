@@ -1,0 +1,12 @@
+"""Limits on input. Each is far above real use; past one, the refusal is quick."""
+
+COLUMNS = 20_000
+CLASSES = 1_000
+KEYS = 10_000
+CELL_CHARACTERS = 100_000
+LINE_CHARACTERS = 4_000_000
+JSON_DEPTH = 32
+SPEC_CHARACTERS = 10_000
+MODEL_BYTES = 4 * 2**30
+WORKBOOK_BYTES = 2 * 2**30
+PENDING_EVENTS = 100_000

@@ -1,0 +1,1 @@
+"""The test-then-train loop, pending labels, keys and metrics."""

@@ -1,0 +1,1 @@
+"""Terminal tables, prediction files and the HTML report."""

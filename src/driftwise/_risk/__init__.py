@@ -1,0 +1,1 @@
+"""Risk figures that need no assumption, their audit, and what changed."""

@@ -1,0 +1,1 @@
+"""Drifting streams whose truth is known."""

@@ -1,0 +1,1 @@
+"""Files and frames become typed batches, and batches become arrays."""

@@ -1,0 +1,1 @@
+"""driftwise models for other libraries. Each module needs the extra of the same name."""
