@@ -32,6 +32,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f'this needs the {extra} extra ({error}). In the driftwise folder, run: '
+            f"this needs the {extra} extra ({error}). In the driftwise folder, run: "
             f'pip install ".[{extra}]"'
         ) from error
+
+
+class CellError(InputError):
+    """A problem at an index of one column. Whoever knows the column adds its name and the row."""
+
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(problem)
+        self.index = index

@@ -180,7 +180,9 @@ bits_below = _binary(_bits_below, types.int64)  # the same, as the bits of an in
 
 def _define(symbols: tuple[Any, ...], implementation: Any) -> None:
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        return (lambda left, right: implementation(left, right)) if _lanes in (left, right) else None
+        return (
+            (lambda left, right: implementation(left, right)) if _lanes in (left, right) else None
+        )
 
     for symbol in symbols:
         overload(symbol, jit_options={"forceinline": True, "_nrt": False})(choose)

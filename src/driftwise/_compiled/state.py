@@ -23,7 +23,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftwise._compiled.kernel import callback
-from driftwise._compiled.lowering import Field, Layout, StateType, array_type, declare_method, register
+from driftwise._compiled.lowering import (
+    Field,
+    Layout,
+    StateType,
+    array_type,
+    declare_method,
+    register,
+)
 
 Floats = Annotated[NDArray[np.float32], np.float32, 1]
 Floats2 = Annotated[NDArray[np.float32], np.float32, 2]

@@ -1,0 +1,5 @@
+"""`python -m driftwise`."""
+
+from driftwise._cli.app import main
+
+main()

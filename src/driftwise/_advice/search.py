@@ -1,0 +1,247 @@
+"""`driftwise.advise_window`: race the windows, then compare every window and interval.
+
+One fit scores several later blocks, so one set of fits serves every retraining interval. Retraining
+every n blocks means that a block is predicted by a fit 0 to n − 1 blocks old; its loss is the mean
+over those ages. So all choices are scored on the same rows.
+"""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftwise._advice.table import load_table
+from driftwise._advice.trials import (
+    LONGEST_INTERVAL,
+    Origin,
+    Plan,
+    Trial,
+    make_plan,
+    run_trial,
+    table_at,
+)
+from driftwise._advice.uncertainty import dependence_reach, mean_and_margin
+from driftwise._errors import InputError, import_extra
+from driftwise._learners.estimators import checked, from_import_path
+from driftwise._replay.cluster import connected
+from driftwise._replay.feed import named_errors
+from driftwise._replay.fleet import check_seed
+from driftwise._replay.run import Job, thread_count
+from driftwise._tables.options import ReadOptions, Roles
+from driftwise._tables.source import Source
+
+INTERVALS = (1, 2, 4, LONGEST_INTERVAL)
+_FIRST_SCORED = LONGEST_INTERVAL - 1
+_ROUNDS = (4, 2, 1)  # each fits at every so-manyth block
+_MOST_SURVIVORS = (5, 4)
+
+RunTrials = Callable[[list[tuple[float, int]]], list[Trial]]
+
+
+def advise_window(
+    data: Any,
+    target: str | None,
+    *,
+    estimator: Any = None,
+    time: str | None = None,
+    label_time: str | None = None,
+    delay: int = 0,
+    drop: Sequence[str] = (),
+    category: Sequence[str] = (),
+    weight: str | None = None,
+    task: str | None = None,
+    unit: str | None = None,
+    seed: int = 0,
+    read: ReadOptions | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """How much history a scikit-learn estimator should train on, and how often to retrain it.
+
+    `estimator` is an object or an import path; the default is histogram boosting. The result is
+    what `driftwise window --json` prints.
+    """
+    import_extra("sklearn", "sklearn")
+    roles = Roles(target, time, label_time, delay, None, weight, drop, category)
+    job = Job([], roles, read or ReadOptions(), task, check_seed(seed))
+    source = Source(data, job.read, roles.named)
+    if isinstance(estimator, str):
+        estimator = from_import_path(estimator, {})
+    runner = (
+        _on_cluster(source, job, unit, estimator, scheduler)
+        if scheduler
+        else _on_threads(source, job, unit, estimator, thread_count(threads))
+    )
+    with named_errors(source.name), runner as (plan, run):
+        return _advice(plan, *_race(plan, run))
+
+
+def _estimator(estimator: Any, regress: bool) -> Any:
+    if estimator is not None:
+        return checked(estimator, regress)
+    from sklearn import ensemble
+
+    kind = (
+        ensemble.HistGradientBoostingRegressor
+        if regress
+        else ensemble.HistGradientBoostingClassifier
+    )
+    return kind()
+
+
+def _one_thread(function: Callable[..., Trial], *arguments: Any) -> Trial:
+    """Trials run side by side, so the estimator must not start threads of its own."""
+    with _thread_pools().limit(limits=1, user_api="openmp"):
+        return function(*arguments)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    return import_extra("threadpoolctl", "sklearn").ThreadpoolController()
+
+
+@contextmanager
+def _on_threads(
+    source: Source, job: Job, unit: str | None, estimator: Any, threads: int
+) -> Iterator[tuple[Plan, RunTrials]]:
+    table = load_table(source, job, unit)
+    estimator = _estimator(estimator, table.regress)
+    plan = make_plan(table, estimator)
+    with ThreadPoolExecutor(threads) as pool:
+        trial = functools.partial(_one_thread, run_trial, table, plan, estimator, job.seed)
+        yield plan, lambda wanted: list(pool.map(lambda pair: trial(*pair), wanted))
+
+
+def _plan_at(origin: Origin, estimator: Any) -> Plan:
+    table = table_at(origin)
+    return make_plan(table, _estimator(estimator, table.regress))
+
+
+def _trial_at(origin: Origin, plan: Plan, estimator: Any, pair: tuple[float, int]) -> Trial:
+    return _one_thread(
+        run_trial,
+        table_at(origin),
+        plan,
+        _estimator(estimator, plan.regress),
+        origin.job.seed,
+        *pair,
+    )
+
+
+@contextmanager
+def _on_cluster(
+    source: Source, job: Job, unit: str | None, estimator: Any, address: str
+) -> Iterator[tuple[Plan, RunTrials]]:
+    if source.path in (None, "-"):
+        raise InputError("--scheduler needs a file that the workers can read at the same path")
+    origin = Origin(str(Path(str(source.path)).resolve()), job, unit, uuid.uuid4().hex)
+    with connected(address) as client:
+        plan = client.submit(_plan_at, origin, estimator, pure=False).result()
+        trial = functools.partial(_trial_at, origin, plan, estimator)
+        yield plan, lambda wanted: client.gather(client.map(trial, wanted, pure=False))
+
+
+Trials = dict[tuple[float, int], Trial]
+
+
+def _block_losses(
+    plan: Plan, trials: Trials, window: float, ages: Callable[[int], Sequence[int]]
+) -> tuple[Any, Any]:
+    """Each scored block's mean loss over fits of the given ages, and its weight."""
+    blocks = range(_FIRST_SCORED, plan.blocks)
+    sums = np.array(
+        [np.mean([trials[window, b - age].losses[age] for age in ages(b)]) for b in blocks]
+    )
+    weights = np.array([trials[window, b - ages(b)[0]].weights[ages(b)[0]] for b in blocks])
+    if not weights.any():
+        raise InputError("the later part of the table has no labelled rows to test on")
+    return sums / np.maximum(weights, 1e-300), weights
+
+
+def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[str, Any]]]:
+    """Fit ever more often, dropping after each round the windows that are clearly behind."""
+    trials: Trials = {}
+    windows, pruned = list(plan.windows), []
+    for spacing, most in zip(_ROUNDS, (*_MOST_SURVIVORS, None), strict=True):
+        wanted = [
+            (w, b)
+            for w in reversed(windows)
+            for b in range(0, plan.blocks, spacing)
+            if (w, b) not in trials
+        ]
+        trials.update(zip(wanted, run(wanted), strict=True))
+        if most is None:
+            break
+        series = {
+            w: _block_losses(plan, trials, w, lambda block, n=spacing: [block % n]) for w in windows
+        }  # type: ignore[misc]
+        means = {window: mean_and_margin(*series[window]) for window in windows}
+        best, *others = sorted(windows, key=lambda window: means[window][0])
+        for rank, window in enumerate(others, 1):
+            gap, margin = mean_and_margin(series[window][0] - series[best][0], series[best][1])
+            # A window that is behind the best and costs more than it can never be recommended.
+            if gap > 1.5 * margin or (rank >= most and window > best):
+                windows.remove(window)
+                pruned.append(
+                    {
+                        "window": _finite(window),
+                        "retrain_every": spacing * plan.step,
+                        "loss": means[window][0],
+                        "margin": means[window][1],
+                        "behind": gap,
+                        "behind_margin": margin,
+                    }
+                )
+    return trials, windows, pruned
+
+
+def _finite(window: float) -> float | None:
+    return None if window == np.inf else window
+
+
+def _advice(
+    plan: Plan, trials: Trials, windows: list[float], pruned: list[dict[str, Any]]
+) -> dict[str, Any]:
+    series = {
+        (window, interval): _block_losses(plan, trials, window, lambda _, n=interval: range(n))  # type: ignore[misc]
+        for window in windows
+        for interval in INTERVALS
+    }
+    best = min(series, key=lambda choice: mean_and_margin(*series[choice])[0])
+    choices = []
+    for (window, interval), (losses, weights) in series.items():
+        loss, margin = mean_and_margin(losses, weights)
+        gap, gap_margin = mean_and_margin(losses - series[best][0], weights)
+        rows = float(np.mean([trials[window, block].training_rows for block in range(plan.blocks)]))
+        choices.append(
+            {
+                "window": _finite(window), "retrain_every": interval * plan.step, "loss": loss, "margin": margin,
+                "behind": gap, "behind_margin": gap_margin, "tied": bool(gap <= gap_margin), "training_rows": round(rows),
+                "cost": rows / (interval * plan.step * plan.rows_a_unit),
+            }
+        )  # fmt: skip
+    fresh = [
+        trials[best[0], block].first_block_losses for block in range(_FIRST_SCORED, plan.blocks)
+    ]
+    reach, inflation = dependence_reach(np.concatenate(fresh).astype(float))
+    return {
+        "task": "regress" if plan.regress else "classify",
+        "unit": plan.unit,
+        "loss": plan.loss,
+        "scored": sum(map(len, fresh)),
+        "recommended": min(
+            (choice for choice in choices if choice["tied"]),
+            key=lambda choice: (choice["cost"], choice["loss"]),
+        ),
+        "best": min(choices, key=lambda choice: choice["loss"]),
+        "choices": choices,
+        "pruned": pruned,
+        "dependence": {"reach": reach, "stride": reach + 1, "rows_per_independent_row": inflation},
+        "fits": len(trials),
+        "warnings": list(plan.warnings),
+    }

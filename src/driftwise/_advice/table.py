@@ -1,0 +1,124 @@
+"""The user's table as a batch model's training data, cut into blocks that are each a test."""
+
+import dataclasses
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftwise._compiled.state import Doubles, Doubles2, Longs
+from driftwise._errors import InputError
+from driftwise._learners.catalogue import parse_spec
+from driftwise._replay.feed import numbered, prepare, sorted_by_time
+from driftwise._replay.forecast import AT_ONCE
+from driftwise._replay.run import Job, new_fleet, set_reading, settled
+from driftwise._tables.cells import HASH_MASK, LARGEST_NUMBER, are_categories
+from driftwise._tables.encoder import Encoded
+from driftwise._tables.sample import suspicious_columns
+from driftwise._tables.source import SAMPLE_ROWS, Source
+from driftwise._tables.times import DAY, is_calendar
+
+KEPT_CELLS = 40_000_000  # of a longer table, the latest rows
+LEAST_ROWS = 400
+ONE_HOT_VALUES = 24
+
+
+@dataclass
+class Table:
+    """Labelled rows only. `clock` is in days or in rows, and `dues` likewise."""
+
+    regress: bool
+    unit: str
+    names: list[str]
+    cells: Doubles2
+    texts: list[dict[int, str]]
+    targets: Doubles
+    weights: Doubles
+    clock: Doubles
+    dues: Doubles
+    warnings: list[str]
+
+    def training_rows(self, start: float, end: float) -> Longs:
+        """The rows that came in [start, end), and whose labels were known at `end`."""
+        first, last = np.searchsorted(self.clock, [start, end])
+        known = (self.dues[first:last] <= end) & (self.weights[first:last] > 0)
+        return first + np.flatnonzero(known)
+
+    def matrices(self, training: Longs, test: slice) -> tuple[Doubles2, Doubles2]:
+        """Numbers, and one-hots of the values that are commonest among the training rows."""
+        cells, count = np.concatenate([self.cells[training], self.cells[test]]), len(training)
+        columns: list[Any] = []
+        for values in cells.T.copy():
+            if (is_number := np.abs(values) <= LARGEST_NUMBER)[:count].any():
+                columns.append(np.where(is_number, values, np.nan))
+            bits = values.view(np.int64)
+            kinds, sizes = np.unique(
+                bits[:count][are_categories(values[:count])], return_counts=True
+            )
+            columns += [
+                bits == kind for kind in kinds[np.argsort(-sizes, kind="stable")[:ONE_HOT_VALUES]]
+            ]
+        matrix = np.column_stack(columns).astype(float) if columns else np.zeros((len(cells), 0))
+        return matrix[:count], matrix[count:]
+
+    def frames(self, training: Longs, test: slice) -> tuple[Any, Any]:
+        """By name, for a pipeline that picks its own columns."""
+        import pandas
+
+        cells, columns = np.concatenate([self.cells[training], self.cells[test]]), {}
+        for name, values, texts in zip(self.names, cells.T.copy(), self.texts, strict=True):
+            columns[name] = values
+            if (is_text := are_categories(values)).any():
+                hashes = (values.view(np.int64) & HASH_MASK).tolist()
+                columns[name] = np.where(
+                    is_text, np.array([texts.get(h, f"#{h:x}") for h in hashes], object), values
+                )
+        frame = pandas.DataFrame(columns)
+        return frame.iloc[: len(training)], frame.iloc[len(training) :]
+
+
+def load_table(source: Source, job: Job, unit: str | None) -> Table:
+    tables = source.tables()
+    sample = next(tables)
+    fleet = new_fleet(settled(dataclasses.replace(job, specs=[parse_spec("majority")]), sample))
+    set_reading(fleet, source, sample)
+    pieces, encoder = numbered(itertools.chain([sample], tables)), fleet.encoder
+    parts: list[Encoded] = []
+    rows = 0
+    for piece in sorted_by_time(fleet, pieces) if job.read.sort else pieces:
+        parts.append(prepare(fleet, piece, rows + np.arange(len(piece.numbers))).encoded)
+        rows += len(piece.numbers)
+        while sum(part.cells.size for part in parts[1:]) >= KEPT_CELLS:
+            del parts[0]
+    width, kept = len(encoder.columns), sum(len(part.targets) for part in parts)
+    parts = [
+        p._replace(
+            cells=np.pad(p.cells, ((0, 0), (0, width - p.cells.shape[1])), constant_values=np.nan)
+        )
+        for p in parts
+    ]
+    whole = Encoded(*map(np.concatenate, zip(*parts, strict=True)))
+    warnings = suspicious_columns(encoder, whole.take(slice(0, SAMPLE_ROWS)))
+    if kept < rows:
+        warnings.append(f"only the last {kept:,} of the {rows:,} rows are used")
+    dated = bool(encoder.roles.time and is_calendar(whole.times).all())
+    if unit not in (None, "rows", "days") or (unit == "days" and not dated):
+        raise InputError("--unit must be rows, or days when --time is a column of dates")
+    unit = unit or ("days" if dated and np.ptp(whole.times) >= 14 * DAY else "rows")
+    # A label is first known at the first row that comes when it is due, or later.
+    arrivals = np.where(
+        whole.dues == AT_ONCE, np.arange(kept) + 1, np.searchsorted(whole.clock, whole.dues)
+    )
+    clock = whole.times / DAY if unit == "days" else np.arange(kept, dtype=float)
+    dues = np.append(clock, np.inf)[arrivals]
+    if unit == "days" and not encoder.roles.delay:
+        dues = whole.dues / DAY if encoder.roles.label_time else clock
+    labelled = ~np.isnan(whole.targets)
+    if labelled.sum() < LEAST_ROWS:
+        raise InputError(
+            f"there are {labelled.sum():,} labelled rows, and advice needs at least {LEAST_ROWS}"
+        )
+    columns = (array[labelled] for array in (whole.targets, whole.weights, clock, dues))
+    names, texts = [c.name for c in encoder.columns], [c.texts for c in encoder.columns]
+    return Table(fleet.regress, unit, names, whole.cells[labelled], texts, *columns, warnings)

@@ -1,0 +1,49 @@
+"""The `driftwise` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from driftwise import __version__
+from driftwise._cli.evaluate import evaluate, monitor
+from driftwise._cli.models import models
+from driftwise._cli.predict import predict
+from driftwise._cli.simulate import simulate
+from driftwise._cli.stream import stream
+from driftwise._cli.window import window
+from driftwise._errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (evaluate, predict, stream, window, monitor, simulate, models):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"driftwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Prediction on data that changes over time."""
+
+
+def main() -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives freed memory back
+    try:
+        app(prog_name="driftwise")
+    except (InputError, OSError) as error:
+        print(f"driftwise: error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,137 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(name: str, metavar: str | None, help: str, panel: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="CSV, TSV, JSON Lines, ARFF, Parquet or .xlsx; perhaps packed; - for standard input.",
+    ),
+]
+
+Target = Annotated[
+    str | None,
+    _option(
+        "--target",
+        "COL",
+        "The column to predict, by name or by position from 1; -1 is the last.",
+        "Columns",
+    ),
+]
+Time = Annotated[
+    str | None, _option("--time", "COL", "When each row arrived. Default: file order.", "Columns")
+]
+LabelTime = Annotated[
+    str | None,
+    _option("--label-time", "COL", "When each label became known. Default: at once.", "Columns"),
+]
+Delay = Annotated[
+    int, _option("--delay", "N", "Each label becomes known after N more rows.", "Columns")
+]
+By = Annotated[
+    str | None, _option("--by", "COL", "One model for each value of this column.", "Columns")
+]
+Drop = Annotated[
+    list[str] | None, _option("--drop", "COL", "Leave a column out. Repeatable.", "Columns")
+]
+Category = Annotated[
+    list[str] | None,
+    _option("--category", "COL", "Read a column's numbers as categories. Repeatable.", "Columns"),
+]
+Weight = Annotated[
+    str | None,
+    _option("--weight", "COL", "Each row's weight, in learning and in the metrics.", "Columns"),
+]
+Task = Annotated[
+    str | None,
+    _option("--task", "TASK", "classify or regress. Default: told from the target.", "Model"),
+]
+Models = Annotated[
+    list[str] | None,
+    _option(
+        "--model", "SPEC", "NAME or NAME:key=value,key=value. Repeatable. Default: auto.", "Model"
+    ),
+]
+Seed = Annotated[
+    int | None, _option("--seed", "N", "The same seed gives the same result. Default: 0.", "Model")
+]
+Threads = Annotated[int | None, _option("--threads", "N", "Default: one for each core.", "Model")]
+Scheduler = Annotated[
+    str | None, _option("--scheduler", "ADDRESS", "Run on this Dask scheduler's workers.", "Model")
+]
+Resume = Annotated[Path | None, _option("--resume", "MODEL", "Start from a saved model.", "Model")]
+
+Coverage = Annotated[
+    float | None, _option("--coverage", "P", "Of sets and intervals. Default: 0.9.", "Risk")
+]
+Confidence = Annotated[
+    float | None, _option("--confidence", "P", "Of the outlook. Default: 0.95.", "Risk")
+]
+BlockSize = Annotated[
+    int | None,
+    _option("--block-size", "N", "Labels that the outlook covers. Default: 200.", "Risk"),
+]
+AbstainAbove = Annotated[
+    float | None,
+    _option("--abstain-above", "RISK", "Give no prediction when the risk is higher.", "Risk"),
+]
+
+NoHeader = Annotated[
+    bool, _option("--no-header", None, "The first row is data; columns go by position.", "Reading")
+]
+Encoding = Annotated[str, _option("--encoding", "NAME", "Default: utf-8.", "Reading")]
+Decimal = Annotated[
+    str | None,
+    _option("--decimal", "MARK", "The decimal mark, . or , where it is ambiguous.", "Reading"),
+]
+DateFormat = Annotated[
+    str | None, _option("--date-format", "FORMAT", "Such as '%d/%m/%Y %H:%M'.", "Reading")
+]
+Sort = Annotated[
+    bool, _option("--sort", None, "Put the rows in time order first, in memory.", "Reading")
+]
+
+Json = Annotated[bool, _option("--json", None, "Print the result as one JSON object.", "Output")]
+Predictions = Annotated[
+    str | None,
+    _option(
+        "--predictions",
+        "OUT",
+        "Write one line for each row: .csv, .tsv, .jsonl or .parquet.",
+        "Output",
+    ),
+]
+Report = Annotated[
+    Path | None, _option("--report", "OUT.html", "Write a report that works offline.", "Output")
+]
+Save = Annotated[
+    Path | None, _option("--save", "MODEL", "Save the model as it stands at the end.", "Output")
+]
+
+
+def risk_options(
+    coverage: float | None,
+    confidence: float | None,
+    block_size: int | None,
+    abstain_above: float | None,
+) -> Any:
+    """None if no option was given, so that a saved model keeps its own."""
+    from driftwise._risk.options import RiskOptions
+
+    given: dict[str, Any] = {
+        "coverage": coverage,
+        "confidence": confidence,
+        "block_size": block_size,
+        "abstain_above": abstain_above,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    return RiskOptions(**given) if given else None

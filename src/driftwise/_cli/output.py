@@ -1,0 +1,89 @@
+"""What commands print and write. Results go to standard output, and all else to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def announce_compiling() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                print(
+                    "driftwise: compiling for this machine; later runs will start at once",
+                    file=sys.stderr,
+                    flush=True,
+                )
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:run_pass", Notice())
+
+
+@contextmanager
+def progress_bar(
+    activity: str = "starting",
+) -> Iterator[Callable[[int, float | None], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress(
+        "{task.description}",
+        BarColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(activity, total=None)
+        yield lambda rows, share: bar.update(
+            task, description=f"{rows:,} rows", completed=share or 0, total=share and 1
+        )
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    # Read back with the non-finite as null, since JSON has no word for them.
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None)))
+
+
+def check_outputs(file: str | None, *outputs: Any) -> None:
+    from driftwise._storage.files import check_writable
+
+    for index, path in enumerate(outputs):
+        if path not in (None, "-"):
+            check_writable(path, file, *outputs[:index])
+
+
+def finish(
+    result: Any, as_json: bool, report: Path | None, save: Path | None, quiet: bool = False
+) -> None:
+    from driftwise._models import save as save_model
+    from driftwise._report.terminal import result_parts, show
+
+    warn(result.warnings)
+    if save:
+        save_model(result.model, save)
+    if report:
+        result.report(report)
+        print(f"driftwise: wrote {report}", file=sys.stderr)
+    if as_json:
+        print_json(result.to_dict())
+    elif not quiet:
+        show(result_parts(result.to_dict(), result._totals))

@@ -1,0 +1,80 @@
+"""`driftwise stream`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftwise._cli import options as o
+from driftwise._cli.output import announce_compiling, check_outputs
+from driftwise._limits import LINE_CHARACTERS, PENDING_EVENTS
+
+_READ_BYTES = 1 << 15  # what has arrived shares one commit, up to this much
+
+
+def _arrivals() -> Iterator[list[bytes]]:
+    """The whole lines that have come so far. Of an overlong line, only enough to refuse it."""
+    unfinished = bytearray()
+    while chunk := os.read(sys.stdin.fileno(), _READ_BYTES):
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            lines[0] = bytes(unfinished) + lines[0]
+            unfinished.clear()
+            yield lines
+        if len(unfinished) <= LINE_CHARACTERS:
+            unfinished += rest
+    yield [bytes(unfinished)]
+
+
+def stream(
+    state: Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds all state.")],
+    model: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="For a new folder. Default: auto.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option("--task", metavar="TASK", help="classify (the default) or regress.")
+    ] = None,
+    max_pending: Annotated[
+        int | None,
+        typer.Option(metavar="N", help=f"Rows that may wait for labels. Default: {PENDING_EVENTS:,}."),
+    ] = None,
+    resume: o.Resume = None, by: o.By = None, time: o.Time = None, seed: o.Seed = None,
+    coverage: o.Coverage = None, confidence: o.Confidence = None, block_size: o.BlockSize = None,
+    abstain_above: o.AbstainAbove = None, report: o.Report = None, save: o.Save = None,
+) -> None:  # fmt: skip
+    """Answer live events, as JSON Lines on standard input and output."""
+    from driftwise._models import save as save_model
+    from driftwise._storage.stream import Stream
+
+    announce_compiling()
+    check_outputs(None, report, save)
+    risk = o.risk_options(coverage, confidence, block_size, abstain_above)
+    with Stream(
+        state,
+        model=model,
+        resume=resume,
+        task=task,
+        by=by,
+        time=time,
+        seed=seed,
+        risk=risk,
+        max_pending=max_pending,
+    ) as live:
+        for lines in _arrivals():
+            answers = live._answer_lines(line for line in lines if line.strip())
+            sys.stdout.write("".join(answer + "\n" for answer in answers))
+            sys.stdout.flush()
+        fleet = live._fleet
+        print(
+            f"driftwise: {fleet.rows:,} rows; {len(fleet.held):,} pending; {fleet.expired:,} expired",
+            file=sys.stderr,
+        )
+        if report or save:
+            result = live.result()
+            if save:
+                save_model(result.model, save)
+            if report:
+                result.report(report)

@@ -1,0 +1,214 @@
+"""The minimax problem over a pool of past instances, and proof that its set is inhabited.
+
+The objective is 1 − τᵀμ + φ(μ) + λᵀ|μ|. If no distribution on the pool has its feature means
+within λ of τ, that is unbounded below and certifies nothing. So the solver keeps a witness: a
+distribution on the pool, moved towards the set. λ is widened wherever the witness falls outside.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.lanes import LANES, absolute, load, maximum, minimum, spread, store, total
+from driftwise._compiled.numerics import add_scaled, copy, dot, fill
+from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
+from driftwise._learners.amrc.tracking import Tracker
+
+STEP = 1.0; WS=3
+_WITNESS_STEPS = 3
+_ROUNDING_MARGIN = 1e-6
+
+
+class Solver(State):
+    steps: int
+    ws: int
+    step_scale: float
+    pool: Floats2  # (instance, component)
+    pool_size: int
+    last_active: Longs
+    solved: int
+    widened: int  # how many problems needed a wider λ
+    witness: Doubles2  # (class, instance): the chance of an instance given the class
+    half_widths: Floats2  # λ, once widened
+    parameters: Floats2  # μ, (class, component)
+    start: Floats2  # the last problem's best iterate, even if μ = 0 beat it
+    linear_part: float  # the objective at μ, without φ
+    phi: float
+    _point: Floats2
+    _anchor: Floats2
+    _scores: Doubles
+    _mean: Floats
+    _violation: Floats
+
+    def __init__(self, classes: int, size: int, pool_size: int, steps: int) -> None:
+        self.steps, self.pool = steps, floats(pool_size, size)
+        self.step_scale = STEP; self.ws = WS
+        self.last_active = np.zeros(pool_size, np.int64)
+        self.witness = np.zeros((classes, pool_size))
+        self.half_widths, self.parameters, self._point, self._anchor = floats(4, classes, size)
+        self.start, self._scores = floats(classes, size), np.zeros(classes)
+        self._mean, self._violation = floats(2, size)
+
+
+@inlined
+def best_subset_value(scores: Doubles, count: int) -> float:
+    """The most, over non-empty sets of labels, of (their summed scores − 1) / their number.
+
+    The best set is the scores above that value, so dropping those beneath finds it without a sort.
+    """
+    value = scores[0]
+    for label in range(1, count):
+        value = max(value, scores[label])
+    value -= 1
+    members = count + 1
+    while True:
+        above, mass = 0, 0.0
+        for label in range(count):
+            if scores[label] > value:
+                above += 1
+                mass += scores[label]
+        if above >= members or above == 0:
+            return float(value)
+        value, members = (mass - 1) / above, above
+
+
+@inlined
+def score_instance(parameters: Floats2, features: Floats, scores: Doubles, classes: int) -> float:
+    """Fill in each class's score, and give the instance's term of φ."""
+    for label in range(classes):
+        scores[label] = dot(parameters[label], features)
+    return best_subset_value(scores, classes)
+
+
+@kernel
+def add_instance(solver: Solver, features: Floats, label: int, classes: int) -> None:
+    """Put an instance in the pool, in place of the one that has gone longest without use."""
+    solver.solved += 1
+    place = solver.pool_size
+    if place < len(solver.pool):
+        solver.pool_size += 1
+    else:
+        place = 0
+        for instance in range(solver.pool_size):
+            if solver.last_active[instance] < solver.last_active[place]:
+                place = instance
+    copy(features, solver.pool[place])
+    solver.last_active[place] = solver.solved
+    for other in range(classes):
+        chances = solver.witness[other]
+        chances[place] = 0.25 if other == label else 0.0
+        mass = 0.0
+        for instance in range(solver.pool_size):
+            chances[instance] += 1e-6
+            mass += chances[instance]
+        for instance in range(solver.pool_size):
+            chances[instance] /= mass
+
+
+@kernel
+def inhabit(solver: Solver, tracker: Tracker, classes: int) -> None:
+    """Move the witness towards the set by Frank-Wolfe steps, then widen λ to hold it."""
+    mean, pool, widened = solver._mean, solver.pool, False
+    for label in range(classes):
+        share, chances = tracker.shares[label], solver.witness[label]
+        fill(mean, 0)
+        for instance in range(solver.pool_size):
+            add_scaled(mean, share * chances[instance], pool[instance])
+        for _ in range(solver.ws):
+            if share == 0 or not _approach(solver, tracker, label):
+                break
+        for component in range(len(mean)):
+            needed = abs(mean[component] - tracker.centres[label, component])
+            tracked = tracker.half_widths[label, component]
+            widened |= needed > tracked
+            solver.half_widths[label, component] = max(needed, tracked) + _ROUNDING_MARGIN
+    solver.widened += widened
+
+
+@inlined
+def _approach(solver: Solver, tracker: Tracker, label: int) -> bool:
+    mean, violation, share = solver._mean, solver._violation, tracker.shares[label]
+    for start in range(0, len(mean), LANES):
+        gap = load(mean, start) - load(tracker.centres, (label, start))
+        width = load(tracker.half_widths, (label, start))
+        store(violation, start, gap - minimum(maximum(gap, 0 - width), width))
+    if dot(violation, violation) == 0:
+        return False
+    best, lowest = 0, np.inf
+    for instance in range(solver.pool_size):
+        slope = dot(violation, solver.pool[instance])
+        if slope < lowest:
+            best, lowest = instance, slope
+    descent, corner = dot(violation, mean) - share * lowest, solver.pool[best]
+    length = dot(mean, mean) - 2 * share * dot(mean, corner) + share**2 * dot(corner, corner)
+    if descent <= 0 or length <= 0:
+        return False
+    step = min(descent / length, 1.0)
+    for start in range(0, len(mean), LANES):
+        store(mean, start, (1 - step) * load(mean, start) + step * share * load(corner, start))
+    for instance in range(solver.pool_size):
+        solver.witness[label, instance] *= 1 - step
+    solver.witness[label, best] += step
+    return True
+
+
+@kernel
+def solve(solver: Solver, centres: Floats2, classes: int) -> None:
+    """Accelerated subgradient steps from the last μ. Any μ gives a bound, so keep the best."""
+    point, anchor, scores = solver._point, solver._anchor, solver._scores
+    for label in range(classes):
+        copy(solver.start[label], point[label])
+        copy(solver.start[label], anchor[label])
+        fill(solver.parameters[label], 0)
+    solver.linear_part, solver.phi = 1.0, -1 / classes
+    lowest = np.inf
+    for step in range(solver.steps + 1):
+        active, phi = 0, -np.inf
+        for instance in range(solver.pool_size):
+            value = score_instance(point, solver.pool[instance], scores, classes)
+            if value > phi:
+                active, phi = instance, value
+        linear_part = _linear_part(solver, centres, classes)
+        if linear_part + phi < lowest:
+            lowest = linear_part + phi
+            for label in range(classes):
+                copy(point[label], solver.start[label])
+        if linear_part + phi < solver.linear_part + solver.phi:
+            solver.linear_part, solver.phi = linear_part, phi
+            for label in range(classes):
+                copy(point[label], solver.parameters[label])
+        solver.last_active[active] = solver.solved
+        score_instance(point, solver.pool[active], scores, classes)
+        _descend(solver, centres, classes, active, phi, step)
+
+
+@inlined
+def _linear_part(solver: Solver, centres: Floats2, classes: int) -> float:
+    sums = spread(0)
+    for label in range(classes):
+        for start in range(0, centres.shape[1], LANES):
+            place = (label, start)
+            value = load(solver._point, place)
+            sums += load(solver.half_widths, place) * absolute(value) - load(centres, place) * value
+    return float(1 + total(sums))
+
+
+@inlined
+def _descend(
+    solver: Solver, centres: Floats2, classes: int, active: int, phi: float, step: int
+) -> None:
+    features, members = solver.pool[active], 0
+    for label in range(classes):
+        members += solver._scores[label] > phi
+    length = solver.step_scale / ((step + 1) * np.sqrt(step + 1))
+    momentum = step / (step + 3)
+    for label in range(classes):
+        share = (solver._scores[label] > phi) / max(members, 1)
+        for start in range(0, len(features), LANES):
+            place = (label, start)
+            gradient = share * load(features, start) - load(centres, place)
+            moved = load(solver._point, place) - length * gradient
+            # λᵀ|μ| is taken exactly, by shrinking, so that a wide λ cannot throw μ about.
+            shrink = length * load(solver.half_widths, place)
+            moved -= minimum(maximum(moved, 0 - shrink), shrink)
+            store(solver._point, place, moved + momentum * (moved - load(solver._anchor, place)))
+            store(solver._anchor, place, moved)

@@ -1,0 +1,146 @@
+"""Puts the families' votes before the mixer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import clip
+from driftwise._compiled.state import Doubles, compiled
+from driftwise._errors import InputError, unknown
+from driftwise._learners.auto.family import BINS, Ballot, Family
+from driftwise._learners.auto.kalman import Kalman
+from driftwise._learners.auto.labels import Labels
+from driftwise._learners.auto.linear import Linear
+from driftwise._learners.auto.mixer import Mixer, judge, memo_width, mix, record, reliance
+from driftwise._learners.auto.neighbours import Neighbours
+from driftwise._learners.auto.statistics import Statistics
+from driftwise._learners.auto.trees import Trees
+from driftwise._learners.base import Learner, Memory, Row, Setup
+from driftwise._learners.options import Options, option
+
+FAMILIES = {family.name: family for family in (Linear, Statistics, Kalman, Neighbours, Trees)}
+_PRIOR_MEMORY = 20_000  # rows
+_SETTLING_ROWS = 4  # targets that only fix the units, so that a wild first one cannot
+
+
+@dataclass(frozen=True)
+class AutoOptions(Options):
+    label_history: bool = option(True, bool, "also use experts on the latest labels")
+    families: str = option("+".join(FAMILIES), str, "the expert families, joined by +")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = self.families.split("+")
+        for name in names:
+            if name not in FAMILIES:
+                raise unknown("expert family", name, FAMILIES)
+        if len(set(names)) < len(names):
+            raise InputError(f"families names one family twice: {self.families}")
+
+
+@dataclass(frozen=True)
+class FastOptions(AutoOptions):
+    families: str = option("linear+statistics", str, "the expert families, joined by +")
+
+
+class Ensemble(Learner):
+    families: tuple[Family, ...]
+    mixer: Mixer
+    class_weights: Doubles
+    # Experts see regression targets as (target − origin) / unit, which suits float32.
+    origin: float
+    unit: float
+    memory: float
+    _log_memories: Doubles
+    _ballot: Ballot
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        kinds = [FAMILIES[name] for name in setup.options.families.split("+")]
+        kinds += [Labels] * setup.options.label_history
+        self.families = tuple(kind(setup) for kind in kinds)
+        self._log_memories = np.log([rows for kind in kinds for rows in kind.memory_rows])
+        self.mixer = Mixer(sum(f.experts for f in self.families), setup.shape, setup.regress)
+        self.memo_width = memo_width(self.mixer.experts)
+        self.class_weights, self._ballot = np.zeros(setup.shape.classes), Ballot(setup)
+
+    def attach(self, row: Row) -> None:
+        self._ballot.row = row
+
+    @compiled
+    def predict(self, row: Row) -> None:
+        ballot, first_expert = self._ballot, 0
+        if ballot.regress and self.unit == 0:
+            row.answer[0] = row.centre
+            return
+        _fill_ballot(self, row)
+        for index in range(len(self.families)):
+            self.families[index].predict(ballot)
+            record(ballot, first_expert)
+            first_expert += self.families[index].experts
+        mix(self.mixer, ballot)
+        row.memory = self.memory
+        if ballot.regress:
+            row.answer[0] = self.origin + self.unit * row.answer[0]
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        ballot = self._ballot
+        if ballot.regress:
+            if self.unit == 0:
+                if row.learned < _SETTLING_ROWS or row.spread == 0:
+                    return
+                self.origin, self.unit, row.fresh = row.centre, row.spread, False
+            reach = 50 * row.spread
+            target = clip(row.target, row.centre - reach, row.centre + reach)
+            ballot.goals[0] = clip((target - self.origin) / self.unit, -1e15, 1e15)
+        else:
+            for label in range(row.classes):
+                ballot.goals[label] = label == row.label
+                self.class_weights[label] *= 1 - 1 / _PRIOR_MEMORY
+            self.class_weights[row.label] += row.weight
+        _fill_ballot(self, row)
+        judge(self.mixer, ballot)
+        for index in range(len(self.families)):
+            self.families[index].learn(ballot)
+        if row.learned % 64 == 0:
+            self.memory = _typical_memory(self)
+
+    def memories(self) -> list[Memory]:
+        experts = [(family.name, rows) for family in self.families for rows in family.memory_rows]
+        shares: dict[tuple[str, float], float] = {}
+        for index, expert in enumerate(experts):
+            shares[expert] = shares.get(expert, 0) + reliance(
+                self.mixer, index, self._ballot.regress
+            )
+        mass = sum(shares.values()) or 1.0
+        return [Memory(name, round(rows), share / mass) for (name, rows), share in shares.items()]
+
+
+@inlined
+def _fill_ballot(model: Ensemble, row: Row) -> None:
+    ballot = model._ballot
+    for number in range(row.number_count):
+        place = int(clip(row.numbers[number] * 3 + 7.5, 0.0, BINS - 2.0))
+        ballot.bins[number] = number * BINS + (place if row.present[number] else BINS - 1)
+    if ballot.regress:
+        ballot.priors[0] = clip((row.centre - model.origin) / model.unit, -1e15, 1e15)
+        ballot.spread = row.spread / model.unit
+        return
+    mass = 0.0
+    for label in range(row.classes):
+        mass += model.class_weights[label] + 1
+    for label in range(row.classes):
+        ballot.priors[label] = (model.class_weights[label] + 1) / mass
+
+
+@kernel
+def _typical_memory(model: Ensemble) -> float:
+    """The geometric mean of the experts' memories, by how much each is relied on."""
+    mass, weighted = 1e-12, 0.0
+    for expert in range(len(model._log_memories)):
+        share = reliance(model.mixer, expert, model._ballot.regress)
+        mass += share
+        weighted += share * model._log_memories[expert]
+    return float(np.exp(weighted / mass))

@@ -1,0 +1,79 @@
+"""The one interface of an expert family.
+
+A family holds up to eight experts, one to a lane, that differ in their memory. To add one, write a
+module with a subclass of `Family`, and name it in `FAMILIES` in ensemble.py.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined
+from driftwise._compiled.lanes import LANES, Lanes, exp, load, maximum, spread, store
+from driftwise._compiled.state import Argument, Floats, Floats2, Ints, State, abstract, floats
+from driftwise._learners.base import Row, Setup
+
+BINS = 16  # the last is for missing values
+
+
+class Ballot(Argument):
+    """A row, as the families see it."""
+
+    row: Row
+    regress: bool
+    priors: Floats  # each class's long-run share; in regression, the targets' centre
+    bins: Ints  # for each number, its index times BINS plus its bin
+    goals: Floats  # for `learn`: the label one-hot, or the target
+    spread: float  # of regression targets, in the units of `goals`
+    votes: Floats2  # from `predict`: (class, expert) probabilities, or one line of values
+
+    def __init__(self, setup: Setup) -> None:
+        self.regress = setup.regress
+        self.priors, self.goals = floats(setup.shape.classes), floats(setup.shape.classes)
+        self.bins = np.zeros(setup.shape.numbers, np.int32)
+        self.votes = floats(setup.shape.classes, LANES)
+
+
+class Family(State):
+    name: ClassVar[str]
+    memory_rows: ClassVar[tuple[float, ...]]  # for each expert, roughly how far back it looks
+    experts: int
+
+    def __init__(self, setup: Setup) -> None:
+        self.experts = len(self.memory_rows)
+
+    @abstract
+    def predict(self, ballot: Ballot) -> None:
+        """Fill in the votes. Only scratch fields may change."""
+
+    @abstract
+    def learn(self, ballot: Ballot) -> None:
+        """Move towards the goals."""
+
+
+def lanes_of(*values: float) -> Floats:
+    array = floats(LANES)
+    array[: len(values)] = values
+    return array
+
+
+@inlined
+def softmax_lanes(scores: Floats2, classes: int) -> None:
+    """Turn each lane's scores into probabilities, in place."""
+    highest, mass = load(scores, 0), spread(0)
+    for label in range(1, classes):
+        highest = maximum(highest, load(scores, label))
+    for label in range(classes):
+        # The floor keeps later products clear of slow subnormal numbers.
+        chance = exp(maximum(load(scores, label) - highest, -18))
+        store(scores, label, chance)
+        mass += chance
+    scale = 1 / mass
+    for label in range(classes):
+        store(scores, label, load(scores, label) * scale)
+
+
+@inlined
+def weighted_rate(rate: Lanes, weight: float) -> Lanes:
+    """The rate that counts a row `weight` times, yet stays below 1."""
+    return rate if weight == 1 else rate * weight / (1 + rate * (weight - 1))

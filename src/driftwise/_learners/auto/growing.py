@@ -1,0 +1,235 @@
+"""Growing one randomized tree on the latest rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.lanes import LANES, absolute, below, load, spread, store
+from driftwise._compiled.numerics import argmax, fill, pick, scramble
+from driftwise._compiled.state import Floats, Floats2, Floats3, Ints, Ints2, State, floats
+from driftwise._learners.base import MISSING_RAW, Shape
+
+CAPACITY = 4096
+DEPTH = 14
+SAMPLE = 64  # a split is chosen on at most this many of a node's rows
+
+
+class ForestPlan(NamedTuple):
+    trees: int
+    window: int  # a tree is grown on this many rows
+    nodes: int
+    memory: float  # rows over which a node's counts fade
+    refits_a_window: int  # of each tree
+    smallest_split: int
+
+
+class Forest(State):
+    """Flat node arrays, (tree, node). A node's children are next to each other."""
+
+    window: int
+    keep: float  # the share of a row's count that is left after one more row
+    smallest_split: int
+    refits_a_window: int
+    rows_to_refit: int
+    refits: int
+    features: Ints2  # a number's index, or -1 minus a category's
+    thresholds: Floats2  # a number goes right if above it; a category if equal to it
+    children: Ints2  # the left child, or 0 at a leaf
+    sums: Floats3  # (tree, node, 1 + class): the weight, then its sum for each goal
+    # Instead of decaying every node, each new row counts for more.
+    row_counts: Floats
+    _paths: Ints2
+    _depths: Ints
+
+    def __init__(self, classes: int, plan: ForestPlan) -> None:
+        trees, nodes = plan.trees, plan.nodes
+        self.window, self.keep = plan.window, 1 - 1 / plan.memory
+        self.refits_a_window, self.smallest_split = plan.refits_a_window, plan.smallest_split
+        self.features, self.children = np.zeros((2, trees, nodes), np.int32)
+        self.thresholds = floats(trees, nodes)
+        self.sums = floats(trees, nodes, 1 + classes)
+        self.row_counts = floats(trees, fill=1.0)
+        self._paths, self._depths = (
+            np.zeros((trees, DEPTH + 1), np.int32),
+            np.zeros(trees, np.int32),
+        )
+
+
+class Grower(State):
+    """The latest rows, one line a feature, and the work space for growing."""
+
+    regress: bool
+    seed: int
+    values: Floats2
+    slots: Floats2
+    outcomes: Floats
+    weights: Floats
+    rows: int
+    number_count: int
+    category_count: int
+    _bits: int
+    _order: Ints
+    _ranges: Ints2  # (node, start | end | depth)
+    _aged_weights: Floats
+    _sample: Ints
+    _responses: Floats
+    _sample_weights: Floats
+    _candidates: Floats
+    _gains: Floats
+
+    def __init__(self, shape: Shape, regress: bool, seed: int, nodes: int) -> None:
+        self.regress, self.seed = regress, seed
+        self.values = floats(shape.numbers, CAPACITY + 16, fill=MISSING_RAW)
+        self.slots = floats(shape.categories, CAPACITY + 16, fill=-1.0)
+        self.outcomes, self.weights, self._aged_weights = floats(3, CAPACITY)
+        self._order, self._ranges = np.zeros(CAPACITY, np.int32), np.zeros((nodes, 3), np.int32)
+        self._sample = np.zeros(SAMPLE, np.int32)
+        self._responses, self._sample_weights = floats(2, SAMPLE)
+        self._candidates, self._gains = floats(2, LANES)
+
+
+@inlined
+def _draw(grower: Grower) -> int:
+    grower._bits += 1
+    return scramble(grower._bits)
+
+
+@kernel
+def grow(grower: Grower, forest: Forest, tree: int, classes: int) -> None:
+    """Replace a tree, breadth first, until its nodes run out."""
+    size, order, ranges = min(grower.rows, forest.window), grower._order, grower._ranges
+    grower._bits = scramble(scramble(grower.seed + forest.window) + forest.refits) >> 1
+    share = 1.0
+    for age in range(size):
+        place = order[age] = (grower.rows - 1 - age) % CAPACITY
+        grower._aged_weights[place] = share * grower.weights[place]
+        share *= forest.keep
+    children, sums = forest.children[tree], forest.sums[tree]
+    ranges[0, 0], ranges[0, 1], ranges[0, 2] = 0, size, 0
+    node, nodes = 0, 1
+    while node < nodes:
+        start, end, depth = ranges[node, 0], ranges[node, 1], ranges[node, 2]
+        children[node] = 0
+        has_room = nodes + 2 <= len(children) and depth < DEPTH
+        if has_room and end - start >= forest.smallest_split:
+            count = _sample_responses(grower, start, end)
+            if count and _choose_split(grower, forest, tree, node, count):
+                middle = _partition(grower, forest, tree, node, start, end)
+                children[node] = nodes
+                ranges[nodes, 0], ranges[nodes, 1], ranges[nodes, 2] = start, middle, depth + 1
+                nodes += 1
+                ranges[nodes, 0], ranges[nodes, 1], ranges[nodes, 2] = middle, end, depth + 1
+                nodes += 1
+        node += 1
+    for node in range(nodes - 1, -1, -1):
+        line, left = sums[node], children[node]
+        if left:
+            for index in range(1 + classes):
+                line[index] = sums[left, index] + sums[left + 1, index]
+            continue
+        fill(line, 0)
+        for index in range(ranges[node, 0], ranges[node, 1]):
+            weight, outcome = grower._aged_weights[order[index]], grower.outcomes[order[index]]
+            line[0] += weight
+            if grower.regress:
+                line[1] += weight * outcome
+            else:
+                line[1 + int(outcome)] += weight
+    forest.row_counts[tree] = 1
+
+
+@inlined
+def _sample_responses(grower: Grower, start: int, end: int) -> int:
+    """Sample the node's rows, and give each one centred number to separate. 0 if it is pure.
+
+    Classes are dealt at random into two sides, so the cost does not depend on their number.
+    """
+    order, outcomes, sample, responses = (
+        grower._order,
+        grower.outcomes,
+        grower._sample,
+        grower._responses,
+    )
+    size, first = end - start, outcomes[order[start]]
+    rival = start + 1
+    while rival < end and outcomes[order[rival]] == first:
+        rival += 1
+    if rival == end:
+        return 0
+    count, sides = min(size, SAMPLE), _draw(grower)
+    for index in range(count):
+        sample[index] = order[start + index]
+    if size > SAMPLE:
+        offset = pick(_draw(grower), size)
+        for index in range(count):
+            sample[index] = order[start + (index * size + offset) // SAMPLE]
+        if not grower.regress:  # a rare class must not be sampled away
+            sample[0], sample[1] = order[start], order[rival]
+    second, mean, mass = outcomes[order[rival]], 0.0, 0.0
+    for index in range(count):
+        response = outcomes[sample[index]]
+        if not grower.regress:
+            side = (sides >> (int(response) % 63)) & 1
+            response = np.float32((response == first) | ((response != second) & (side == 1)))
+        weight = grower._sample_weights[index] = grower._aged_weights[sample[index]]
+        responses[index] = response
+        mean += weight * response
+        mass += weight
+    for index in range(count):
+        weight = grower._sample_weights[index] = grower._sample_weights[index] / mass
+        responses[index] = weight * (responses[index] - mean / mass)
+    return count
+
+
+@inlined
+def _choose_split(grower: Grower, forest: Forest, tree: int, node: int, count: int) -> bool:
+    """Try eight thresholds at once on each of a few features."""
+    sample, candidates, best_gain = grower._sample, grower._candidates, 0.0
+    responses, weights = grower._responses, grower._sample_weights
+    width = grower.number_count + grower.category_count
+    for _ in range(int(1 + 1.7 * np.sqrt(width)) if width else 0):
+        feature = pick(_draw(grower), width) - grower.category_count
+        line = grower.values[feature] if feature >= 0 else grower.slots[-1 - feature]
+        bits, other_bits = _draw(grower), _draw(grower)
+        for lane in range(LANES):
+            value = line[sample[(((bits >> 7 * lane) & 127) * count) >> 7]]
+            if feature >= 0:
+                other = line[sample[(((other_bits >> 7 * lane) & 127) * count) >> 7]]
+                value += np.float32(0.5) * (other - value)
+            candidates[lane] = value
+        thresholds, mass, pull = load(candidates, 0), spread(0), spread(0)
+        for index in range(count):
+            value = line[sample[index]]
+            right = (
+                below(thresholds, value)
+                if feature >= 0
+                else below(absolute(thresholds - value), 0.5)
+            )
+            mass += right * weights[index]
+            pull += right * responses[index]
+        balance = mass * (1 - mass)
+        store(grower._gains, 0, below(1e-5, balance) * pull * pull / (absolute(balance) + 1e-3))
+        lane = argmax(grower._gains, LANES)
+        if grower._gains[lane] > best_gain:
+            best_gain = grower._gains[lane]
+            forest.features[tree, node], forest.thresholds[tree, node] = feature, candidates[lane]
+    return best_gain > 0
+
+
+@inlined
+def _partition(grower: Grower, forest: Forest, tree: int, node: int, start: int, end: int) -> int:
+    feature, threshold, order = (
+        forest.features[tree, node],
+        forest.thresholds[tree, node],
+        grower._order,
+    )
+    line = grower.values[feature] if feature >= 0 else grower.slots[-1 - feature]
+    middle = np.uint64(start)
+    # Always swapping costs less than a branch that cannot be predicted.
+    for index in range(np.uint64(start), np.uint64(end)):
+        place = order[index]
+        value = line[np.uint32(place)]
+        order[index], order[middle] = order[middle], place
+        middle += np.uint64(value <= threshold if feature >= 0 else value != threshold)
+    return int(middle)

@@ -1,0 +1,99 @@
+"""Softmax or least-squares regression by gradient steps, at several rates.
+
+Half of the experts also have a weight for each bin of each number, and so can follow curves.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import kernel
+from driftwise._compiled.lanes import LANES, load, spread, store
+from driftwise._compiled.numerics import dot
+from driftwise._compiled.state import Floats2, Floats3, compiled, floats
+from driftwise._learners.auto.family import BINS, Ballot, Family, softmax_lanes
+from driftwise._learners.base import Setup
+
+RATES = (0.015, 0.1, 0.5, 2.5, 0.01, 0.04, 0.15, 0.75)
+SLOT_RATES = (0.03, 0.2, 1.0, 5.0, 0.02, 0.08, 0.3, 1.5)
+BIN_RATES = (0, 0, 0, 0, 0.02, 0.08, 0.3, 1.5)
+BIAS_RATES = (0.006, 0.02, 0.05, 0.3, 0.003, 0.01, 0.03, 0.1)
+_YOUTH = 20.0  # the first rows of a stream carry more news than later ones
+_SQUARED_ERROR_RATE = 0.25  # its curvature is four times the logistic loss's
+
+
+class Linear(Family):
+    name = "linear"
+    memory_rows = (1000, 150, 30, 6, 1500, 400, 100, 20)
+    rates: Floats2  # for numbers, slots, bins and the bias
+    biases: Floats2  # (class, expert)
+    weights: Floats3  # (class, number, expert)
+    slot_weights: Floats3
+    bin_weights: Floats3
+    _responses: Floats2
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        shape = setup.shape
+        self.rates = np.array([RATES, SLOT_RATES, BIN_RATES, BIAS_RATES], np.float32)
+        self.biases, self._responses = floats(2, shape.classes, LANES)
+        self.weights = floats(shape.classes, shape.numbers, LANES)
+        self.slot_weights = floats(shape.classes, shape.slots, LANES)
+        self.bin_weights = floats(shape.classes, shape.numbers * BINS, LANES)
+
+    @compiled
+    def predict(self, ballot: Ballot) -> None:
+        _respond(self, ballot)
+        for label in range(ballot.row.classes):
+            store(ballot.votes, label, load(self._responses, label))
+
+    @compiled
+    def learn(self, ballot: Ballot) -> None:
+        row = ballot.row
+        if not row.fresh:
+            _respond(self, ballot)
+        numbers, slots, bins = row.numbers, row.slots, ballot.bins
+        number_count, category_count = row.number_count, row.category_count
+        length = 1 + dot(numbers, numbers) + category_count
+        floor = 1 / np.sqrt(row.learned + 16.0)
+        youth = 1 + _YOUTH * floor
+        rate = (load(self.rates, 0) + floor) * (youth / length)
+        slot_rate = (load(self.rates, 1) + floor) * (youth / length)
+        bin_rate = load(self.rates, 2) * (youth / (1 + number_count + category_count))
+        bias_rate = load(self.rates, 3) * youth
+        reach = rate * length + bin_rate * number_count + bias_rate
+        # A step may not carry the response past the goal, whatever the row's weight.
+        if ballot.regress:
+            scale = 1 / (reach + 1 / (_SQUARED_ERROR_RATE * row.weight))
+        else:
+            scale = row.weight / (1 + reach * (max(row.weight - 1, 0.0) / 8))
+        for label in range(row.classes):
+            error = (ballot.goals[label] - load(self._responses, label)) * scale
+            store(self.biases, label, load(self.biases, label) + bias_rate * error)
+            weights, bin_weights = self.weights[label], self.bin_weights[label]
+            step, bin_step = rate * error, bin_rate * error
+            for number in range(number_count):
+                store(weights, number, load(weights, number) + step * numbers[number])
+                store(bin_weights, bins[number], load(bin_weights, bins[number]) + bin_step)
+            for category in range(category_count):
+                if slots[category] >= 0:
+                    place = (label, slots[category])
+                    store(
+                        self.slot_weights, place, load(self.slot_weights, place) + slot_rate * error
+                    )
+
+
+@kernel
+def _respond(family: Linear, ballot: Ballot) -> None:
+    row, bins = ballot.row, ballot.bins
+    numbers, number_count = row.numbers, row.number_count
+    for label in range(row.classes):
+        weights, bin_weights = family.weights[label], family.bin_weights[label]
+        straight, binned = load(family.biases, label), spread(0)
+        for number in range(number_count):
+            straight += load(weights, number) * numbers[number]
+            binned += load(bin_weights, bins[number])
+        for category in range(row.category_count):
+            if row.slots[category] >= 0:
+                binned += load(family.slot_weights, (label, row.slots[category]))
+        store(family._responses, label, straight + binned)
+    if not ballot.regress:
+        softmax_lanes(family._responses, row.classes)

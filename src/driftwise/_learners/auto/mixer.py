@@ -1,0 +1,227 @@
+"""Learning whom to believe.
+
+Eight mixtures, one to a lane, weigh the experts at different rates. The answer averages them by
+their recent loss. Both levels are judged on what was said when the row arrived.
+
+Late labels change two things. All the rows in flight share one mistake, so the mixer slows down.
+And quick experts absorb effects such as the hour of day, only to report them too late, so the
+mixer learns corrections of its own for each bin and category value.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    exp,
+    largest,
+    load,
+    log,
+    maximum,
+    minimum,
+    spread,
+    sqrt,
+    store,
+    total,
+)
+from driftwise._compiled.state import Floats, Floats2, Floats3, State, floats
+from driftwise._learners.auto.family import BINS, Ballot, lanes_of, softmax_lanes
+from driftwise._learners.base import Shape
+
+RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.003, 0.03)
+YOUTH = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.5, 0.5)  # extra rate, falling as the root of the rows
+_EVIDENCE_FLOOR = 0.08  # no expert can rule a class out
+_LEAST_STEP = 0.06  # steps grow with a weight, but a weight of zero can still recover
+_BIAS_RATE = 1.2
+_SLOT_RATE, _BIN_RATE = 0.002, 0.0005
+_TRUST_FADING = 0.005
+_TRUST_SHARPNESS = 0.5
+_LAG_SCALE = 3.0  # at this lag the mixer learns at half speed
+_LARGEST_WEIGHT = 30.0
+
+
+class Mixer(State):
+    """The memo holds each expert's evidence, then the base, then the mixtures' answers."""
+
+    experts: int
+    rates: Floats
+    youth: Floats
+    weights: Floats2  # (expert, mixture), never negative
+    biases: Floats2  # (class, mixture)
+    slot_biases: Floats3
+    bin_biases: Floats3
+    gradient_size: Floats
+    losses: Floats
+    trust: Floats
+    expert_losses: Floats  # regression
+    base_shares: Floats
+    updates: int
+    _answers: Floats2
+    _gradients: Floats2
+
+    def __init__(self, experts: int, shape: Shape, regress: bool) -> None:
+        self.experts, self.rates, self.youth = experts, lanes_of(*RATES), lanes_of(*YOUTH)
+        self.weights = floats(experts, LANES, fill=0.0 if regress else 1 / experts)
+        self.biases, self._answers = floats(2, shape.classes, LANES)
+        self.slot_biases = floats(shape.classes, shape.slots, LANES)
+        self.bin_biases = floats(shape.classes, shape.numbers * BINS, LANES)
+        self.gradient_size, self.losses = floats(2, LANES)
+        self.trust = floats(LANES, fill=1 / LANES)
+        self.expert_losses, self.base_shares = floats(experts), floats(experts, fill=1 / experts)
+        self._gradients = floats(experts, LANES)
+
+
+def memo_width(experts: int) -> int:
+    return experts + 1 + LANES
+
+
+@inlined
+def record(ballot: Ballot, first_expert: int) -> None:
+    """Put a family's votes in the memo, as evidence: the log of their ratio to the prior."""
+    for label in range(ballot.row.classes):
+        evidence = load(ballot.votes, label)
+        if not ballot.regress:
+            evidence = log(evidence * (1 / ballot.priors[label]) + _EVIDENCE_FLOOR)
+        store(ballot.row.memo, (label, first_expert), evidence)
+
+
+@kernel
+def _combine(mixer: Mixer, ballot: Ballot) -> None:
+    row, weights, experts = ballot.row, mixer.weights, mixer.experts
+    for label in range(row.classes):
+        evidence = row.memo[label]
+        even, odd = load(mixer.biases, label) + evidence[experts], spread(0)
+        for pair in range(experts // 2):
+            even += load(weights, 2 * pair) * evidence[2 * pair]
+            odd += load(weights, 2 * pair + 1) * evidence[2 * pair + 1]
+        if experts % 2:
+            odd += load(weights, experts - 1) * evidence[experts - 1]
+        if row.lag:
+            for number in range(row.number_count):
+                even += load(mixer.bin_biases, (label, ballot.bins[number]))
+            for category in range(row.category_count):
+                if row.slots[category] >= 0:
+                    odd += load(mixer.slot_biases, (label, row.slots[category]))
+        store(mixer._answers, label, even + odd)
+    if not ballot.regress:
+        softmax_lanes(mixer._answers, row.classes)
+
+
+@kernel
+def mix(mixer: Mixer, ballot: Ballot) -> None:
+    """Turn the evidence in the memo into the row's answer."""
+    row, experts = ballot.row, mixer.experts
+    if ballot.regress:
+        # The base is the experts' average by recent error; evidence is the distance from it.
+        values, base = row.memo[0], 0.0
+        for expert in range(experts):
+            base += mixer.base_shares[expert] * values[expert]
+        for expert in range(experts):
+            values[expert] -= base
+        values[experts] = base
+    else:
+        for label in range(row.classes):
+            row.memo[label, experts] = log(ballot.priors[label])[0]
+    _combine(mixer, ballot)
+    mass = 0.0
+    for label in range(row.classes):
+        store(row.memo, (label, experts + 1), load(mixer._answers, label))
+        row.answer[label] = total(load(mixer._answers, label) * load(mixer.trust, 0))
+        mass += row.answer[label]
+    if not ballot.regress:
+        for label in range(row.classes):
+            row.answer[label] /= mass
+
+
+@kernel
+def judge(mixer: Mixer, ballot: Ballot) -> None:
+    """Learn from the memo of a row whose goals are known."""
+    row, experts, gradients = ballot.row, mixer.experts, mixer._gradients
+    said = load(row.memo, (row.label, experts + 1))
+    if largest(absolute(said)) == 0:
+        return  # nothing was said of this class
+    if not row.fresh:
+        _combine(mixer, ballot)
+    mixer.updates += 1
+    weight, haste = min(row.weight, _LARGEST_WEIGHT), 1 / (1 + row.lag / _LAG_SCALE)
+    if ballot.regress:
+        scale = _judge_experts(mixer, ballot, haste)
+        loss = minimum(absolute(ballot.goals[0] - said) / scale, 10)
+    else:
+        scale, loss = 1.0, 0 - log(said + 1e-6)
+    losses = (1 - _TRUST_FADING * haste) * load(mixer.losses, 0)
+    losses += (_TRUST_SHARPNESS * haste * weight) * loss
+    losses += largest(0 - losses)
+    store(mixer.losses, 0, losses)
+    trust = exp(0 - minimum(losses, 20))
+    store(mixer.trust, 0, trust / total(trust))
+
+    rate = haste * (load(mixer.rates, 0) + load(mixer.youth, 0) / np.sqrt(mixer.updates + 10.0))
+    for label in range(row.classes):
+        error = ballot.goals[label] - load(mixer._answers, label)
+        if ballot.regress:  # Huber's loss, in units of the typical error
+            error = minimum(maximum(error / scale, -1), 1)
+        error *= weight
+        _move_biases(mixer, ballot, label, rate, scale * error)
+        evidence, error = row.memo[label], error * (1 / scale)
+        for expert in range(experts):
+            earlier = load(gradients, expert) if label else spread(0)
+            store(gradients, expert, earlier + error * evidence[expert])
+    _move_weights(mixer, rate)
+
+
+@inlined
+def _move_biases(mixer: Mixer, ballot: Ballot, label: int, rate: Lanes, error: Lanes) -> None:
+    row, bins, slots = ballot.row, mixer.bin_biases[label], mixer.slot_biases[label]
+    store(mixer.biases, label, load(mixer.biases, label) + _BIAS_RATE * rate * error)
+    if row.lag:
+        for number in range(row.number_count):
+            store(bins, ballot.bins[number], load(bins, ballot.bins[number]) + _BIN_RATE * error)
+        for category in range(row.category_count):
+            slot = row.slots[category]
+            if slot >= 0:
+                store(slots, slot, load(slots, slot) + _SLOT_RATE * error)
+
+
+@inlined
+def _move_weights(mixer: Mixer, rate: Lanes) -> None:
+    """Nearly multiplicative steps, so that the many useless experts add little noise."""
+    gradients, weights, experts = mixer._gradients, mixer.weights, mixer.experts
+    squares = spread(1e-12)
+    for expert in range(experts):
+        squares += load(gradients, expert) * load(gradients, expert)
+    size = load(mixer.gradient_size, 0)
+    size += max(1 / mixer.updates, 0.001) * (squares - size)
+    store(mixer.gradient_size, 0, size)
+    rate /= sqrt(size + 0.01 * squares)
+    for expert in range(experts):
+        weight = load(weights, expert)
+        step = rate * (minimum(weight, 0.3) * experts + _LEAST_STEP)
+        store(weights, expert, minimum(maximum(weight + step * load(gradients, expert), 0), 10))
+
+
+@inlined
+def _judge_experts(mixer: Mixer, ballot: Ballot, haste: float) -> float:
+    """Update the shares in the regression base, and give the size of a typical error."""
+    values, losses, shares = ballot.row.memo[0], mixer.expert_losses, mixer.base_shares
+    miss = ballot.goals[0] - values[mixer.experts]
+    rate, lowest = max(1 / mixer.updates, 0.02 * np.sqrt(haste)), np.inf
+    for expert in range(mixer.experts):
+        losses[expert] += rate * (abs(miss - values[expert]) + 1e-12 - losses[expert])
+        lowest = min(lowest, losses[expert])
+    mass = 0.0
+    for expert in range(mixer.experts):
+        shares[expert] = max((lowest + 1e-12) / (losses[expert] + 1e-12), 0.1) ** 16
+        mass += shares[expert]
+    for expert in range(mixer.experts):
+        shares[expert] /= mass
+    return float(lowest + 1e-9)
+
+
+@kernel
+def reliance(mixer: Mixer, expert: int, regress: bool) -> float:
+    """How much the answer leans on an expert, before normalising."""
+    weight = total(load(mixer.weights, expert) * load(mixer.trust, 0))
+    return float(weight + (mixer.base_shares[expert] if regress else 0.0))

@@ -1,0 +1,175 @@
+"""Nearest neighbours among the latest rows. One pass, newest first, serves every window."""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.lanes import LANES, absolute, bits_below, load, minimum, spread, store
+from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
+from driftwise._compiled.state import Floats, Floats2, Ints, compiled, floats
+from driftwise._learners.auto.family import Ballot, Family
+from driftwise._learners.base import MISSING_RAW, Setup
+
+WINDOWS = (16, 64, 256, 2048)
+NEIGHBOURS = 10
+CAPACITY = WINDOWS[-1]
+_BLOCK = 4 * LANES
+_LARGEST_GAP = 6.0  # spreads; also the gap between a missing number and any other
+_RELEVANCE_RATE = 0.005
+_LEAST_RELEVANCE = 0.3
+_RECENT_ROWS = 32  # relevance is judged within so few rows that drift does not blur it
+
+
+class Neighbours(Family):
+    """Each window has two experts: one trusts the very nearest rows, and one polls them all."""
+
+    name = "neighbours"
+    memory_rows = tuple(window for window in WINDOWS for _ in range(2))
+    values: Floats2  # (number, place); the newest row is at `head`, and older ones follow it
+    slots: Floats2
+    outcomes: Floats  # classes or targets
+    weights: Floats
+    head: int
+    size: int
+    # How far apart each feature is in pairs of rows that agree, and that disagree.
+    number_gaps: Floats2
+    slot_gaps: Floats2
+    pair_mass: Floats
+    _number_scales: Floats
+    _number_caps: Floats
+    _slot_caps: Floats
+    _distances: Floats
+    _nearest: Floats
+    _places: Ints
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        shape = setup.shape
+        # A stride that is not a power of two keeps the features off one another's cache sets.
+        self.values = floats(shape.numbers, CAPACITY + 16, fill=MISSING_RAW)
+        self.slots = floats(shape.categories, CAPACITY + 16, fill=-1.0)
+        self.outcomes, self.weights = floats(2, CAPACITY)
+        self.number_gaps, self.slot_gaps = floats(2, shape.numbers), floats(2, shape.categories)
+        self.pair_mass = floats(2)
+        self._number_scales, self._number_caps = floats(2, shape.numbers)
+        self._slot_caps, self._distances = floats(shape.categories), floats(CAPACITY + LANES)
+        self._nearest, self._places = floats(NEIGHBOURS), np.zeros(NEIGHBOURS, np.int32)
+
+    @compiled
+    def predict(self, ballot: Ballot) -> None:
+        _measure(self, ballot)
+        distances, nearest, places = self._distances, self._nearest, self._places
+        fill(nearest, np.inf)
+        age = 0
+        for index in range(len(WINDOWS)):
+            while age < min(WINDOWS[index], self.size):
+                start = (self.head + age) % CAPACITY
+                closer = bits_below(load(distances, start), nearest[NEIGHBOURS - 1])
+                while closer:
+                    place = start + trailing_zeros(closer)
+                    closer &= closer - 1
+                    distance, rank = distances[place], NEIGHBOURS - 1
+                    if distance < nearest[rank]:
+                        while rank and nearest[rank - 1] > distance:
+                            nearest[rank], places[rank] = nearest[rank - 1], places[rank - 1]
+                            rank -= 1
+                        nearest[rank], places[rank] = distance, place % CAPACITY
+                age += LANES
+            _poll(self, ballot, 2 * index)
+
+    @compiled
+    def learn(self, ballot: Ballot) -> None:
+        row = ballot.row
+        outcome = ballot.goals[0] if ballot.regress else row.label
+        if self.size:
+            _compare(self, ballot, outcome)
+        head = self.head = (self.head - 1) % CAPACITY
+        self.size = min(self.size + 1, CAPACITY)
+        self.outcomes[head], self.weights[head] = outcome, row.weight
+        for number in range(row.number_count):
+            self.values[number, head] = row.raw[number]
+        for category in range(row.category_count):
+            self.slots[category, head] = row.slots[category]
+
+
+@inlined
+def _relevance(family: Neighbours, gaps: Floats2, feature: int) -> float:
+    """Higher the further apart the feature is in rows that disagree than in rows that agree."""
+    agreeing = gaps[0, feature] / (family.pair_mass[0] + 1e-9)
+    disagreeing = gaps[1, feature] / (family.pair_mass[1] + 1e-9)
+    return float(_LEAST_RELEVANCE + max((disagreeing + 0.05) / (agreeing + 0.05) - 1, 0.0))
+
+
+@kernel
+def _measure(family: Neighbours, ballot: Ballot) -> None:
+    """Manhattan distances, with each feature's part weighted by relevance, and capped."""
+    row, distances = ballot.row, family._distances
+    scales, caps, values, raw = family._number_scales, family._number_caps, family.values, row.raw
+    for number in range(row.number_count):
+        relevance = _relevance(family, family.number_gaps, number)
+        scales[number] = min(relevance * row.inverse_spreads[number], 1e30)
+        caps[number] = relevance * _LARGEST_GAP
+    for category in range(row.category_count):
+        family._slot_caps[category] = _relevance(family, family.slot_gaps, category)
+    filled_from = family.head // _BLOCK * _BLOCK if family.size < CAPACITY else 0
+    for start in range(filled_from, CAPACITY, _BLOCK):
+        # Four sums at once, so that no addition waits for the one before.
+        first = second = third = fourth = spread(0)
+        for number in range(row.number_count):
+            line, value = values[number], spread(raw[number])
+            scale, cap = spread(scales[number]), spread(caps[number])
+            first += minimum(absolute(load(line, start) - value) * scale, cap)
+            second += minimum(absolute(load(line, start + 8) - value) * scale, cap)
+            third += minimum(absolute(load(line, start + 16) - value) * scale, cap)
+            fourth += minimum(absolute(load(line, start + 24) - value) * scale, cap)
+        store(distances, start, first)
+        store(distances, start + 8, second)
+        store(distances, start + 16, third)
+        store(distances, start + 24, fourth)
+    for category in range(row.category_count):
+        line, value, cap = family.slots[category], row.slots[category], family._slot_caps[category]
+        for start in range(filled_from, CAPACITY, LANES):
+            differs = minimum(absolute(load(line, start) - value), 1)
+            store(distances, start, load(distances, start) + cap * differs)
+    store(distances, CAPACITY, load(distances, 0) if family.size == CAPACITY else spread(np.inf))
+
+
+@kernel
+def _poll(family: Neighbours, ballot: Ballot, expert: int) -> None:
+    votes, nearest, classes = ballot.votes, family._nearest, ballot.row.classes
+    sharp_mass, broad_mass = (1e-6, 1e-6) if ballot.regress else (0.1, 1.0)
+    for label in range(classes):
+        votes[label, expert] = sharp_mass * ballot.priors[label]
+        votes[label, expert + 1] = broad_mass * ballot.priors[label]
+    for rank in range(min(NEIGHBOURS, family.size)):
+        place = family._places[rank]
+        closeness = (nearest[0] + 1e-6) / (nearest[rank] + 1e-6)
+        broad = family.weights[place] * closeness
+        sharp = family.weights[place] * closeness**4 / (1 + rank)
+        outcome = family.outcomes[place]
+        label, amount = (0, outcome) if ballot.regress else (int(outcome), np.float32(1))
+        votes[label, expert] += sharp * amount
+        votes[label, expert + 1] += broad * amount
+        sharp_mass += sharp
+        broad_mass += broad
+    for label in range(classes):
+        votes[label, expert] /= sharp_mass
+        votes[label, expert + 1] /= broad_mass
+
+
+@kernel
+def _compare(family: Neighbours, ballot: Ballot, outcome: float) -> None:
+    """Learn each feature's relevance from this row and one recent row."""
+    row = ballot.row
+    age = pick(scramble(row.learned), min(family.size, _RECENT_ROWS))
+    place = (family.head + age) % CAPACITY
+    gap = abs(outcome - family.outcomes[place])
+    side = int(gap > (0.8 * ballot.spread if ballot.regress else 0.0))
+    rate, gaps = _RELEVANCE_RATE, family.number_gaps[side]
+    family.pair_mass[side] += rate * (1 - family.pair_mass[side])
+    for number in range(row.number_count):
+        gap = abs(row.raw[number] - family.values[number, place]) * row.inverse_spreads[number]
+        gaps[number] += rate * (min(gap, _LARGEST_GAP) + 1e-9 - gaps[number])
+    gaps = family.slot_gaps[side]
+    for category in range(row.category_count):
+        differs = row.slots[category] != family.slots[category, place]
+        gaps[category] += rate * (differs + 1e-9 - gaps[category])

@@ -1,0 +1,127 @@
+"""Tracked class statistics at several rates of forgetting.
+
+Numbers have a mean for each class and a pooled variance. Each category value has the running mean
+of its goals. In regression there are no classes, so a number has a running slope in their place.
+The tiny terms keep values that decay to zero clear of slow subnormal numbers.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined
+from driftwise._compiled.lanes import LANES, Lanes, load, log, maximum, minimum, spread, store
+from driftwise._compiled.state import Floats, Floats2, Floats3, compiled, floats
+from driftwise._learners.auto.family import Ballot, Family, softmax_lanes, weighted_rate
+from driftwise._learners.base import Setup
+
+MEAN_RATES = (0.001, 0.005, 0.02, 0.06, 0.15, 0.4, 0.8, 0.05)
+VARIANCE_RATES = (0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.05, 0.01)
+SHARE_RATES = (0.0005, 0.0015, 0.005, 0.01, 0.02, 0.02, 0.01, 0.04)
+_VARIANCE_FLOOR = 0.0025
+_INDEPENDENT_FEATURES = 25  # past this many, the summed evidence is tempered
+
+
+class Statistics(Family):
+    name = "statistics"
+    memory_rows = tuple(1 / rate for rate in MEAN_RATES)
+    rates: Floats2  # for means, variances and shares
+    class_rows: Floats
+    levels: Floats2  # (class, expert): its share, or the mean target
+    means: Floats3  # (class, number, expert); slopes in regression
+    variances: Floats2  # of a number about its class's mean
+    slot_rows: Floats
+    slot_means: Floats3  # (class, slot, expert)
+    _precisions: Floats2
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        shape = setup.shape
+        self.rates = np.array([MEAN_RATES, VARIANCE_RATES, SHARE_RATES], np.float32)
+        self.class_rows, self.slot_rows = floats(shape.classes), floats(shape.slots)
+        self.levels = floats(shape.classes, LANES)
+        self.means = floats(shape.classes, shape.numbers, LANES)
+        self.variances = floats(shape.numbers, LANES, fill=1.0)
+        self.slot_means = floats(shape.classes, shape.slots, LANES)
+        self._precisions = floats(shape.numbers, LANES)
+
+    @compiled
+    def predict(self, ballot: Ballot) -> None:
+        if ballot.regress:
+            _predict_value(self, ballot)
+            return
+        row, precisions = ballot.row, self._precisions
+        numbers, number_count = row.numbers, row.number_count
+        temper = min(
+            1.0, np.sqrt(_INDEPENDENT_FEATURES / max(number_count + row.category_count, 1))
+        )
+        for number in range(number_count):
+            variance = load(self.variances, number) + _VARIANCE_FLOOR
+            store(precisions, number, 0.5 * row.present[number] / variance)
+        for label in range(row.classes):
+            evidence, means, prior = spread(0), self.means[label], ballot.priors[label]
+            for number in range(number_count):
+                deviation = numbers[number] - load(means, number)
+                evidence -= deviation * deviation * load(precisions, number)
+            for category in range(row.category_count):
+                if row.slots[category] >= 0:
+                    evidence += log(_slot_mean(self, ballot, label, row.slots[category]) / prior)
+            store(
+                ballot.votes, label, log(load(self.levels, label) + 0.1 * prior) + temper * evidence
+            )
+        softmax_lanes(ballot.votes, row.classes)
+
+    @compiled
+    def learn(self, ballot: Ballot) -> None:
+        row, rates = ballot.row, load(self.rates, 0)
+        self.class_rows[row.label] += row.weight
+        rate = maximum(weighted_rate(rates, row.weight), row.weight / self.class_rows[row.label])
+        rate = minimum(rate, 1)
+        share_rate = maximum(weighted_rate(load(self.rates, 2), row.weight), 1 / (row.learned + 2))
+        for label in range(row.classes):
+            level = load(self.levels, label)
+            store(self.levels, label, level + share_rate * (ballot.goals[label] + 1e-12 - level))
+        means, numbers, variances = self.means[row.label], row.numbers, self.variances
+        if ballot.regress:
+            residual = ballot.goals[0] - load(self.levels, 0)
+            for number in range(row.number_count):
+                slope = load(means, number)
+                store(means, number, slope + rate * (residual * numbers[number] - slope + 1e-20))
+        else:
+            variance_rate = maximum(load(self.rates, 1), 1 / (row.learned + 3))
+            for number in range(row.number_count):
+                if row.present[number]:
+                    deviation = numbers[number] - load(means, number) + 1e-12
+                    store(means, number, load(means, number) + rate * deviation)
+                    variance = load(variances, number)
+                    store(
+                        variances,
+                        number,
+                        variance + variance_rate * (deviation * deviation - variance),
+                    )
+        for category in range(row.category_count):
+            slot = row.slots[category]
+            if slot >= 0:
+                self.slot_rows[slot] += row.weight
+                rate = maximum(weighted_rate(rates, row.weight), row.weight / self.slot_rows[slot])
+                for label in range(row.classes):
+                    mean = load(self.slot_means, (label, slot))
+                    moved = mean + minimum(rate, 1) * (ballot.goals[label] + 1e-12 - mean)
+                    store(self.slot_means, (label, slot), moved)
+
+
+@inlined
+def _slot_mean(family: Statistics, ballot: Ballot, label: int, slot: int) -> Lanes:
+    """Shrunk towards the prior, as by two imagined rows."""
+    rows = minimum(family.slot_rows[slot], 2 / load(family.rates, 0))
+    return (load(family.slot_means, (label, slot)) * rows + 2 * ballot.priors[label]) / (rows + 2)
+
+
+@inlined
+def _predict_value(family: Statistics, ballot: Ballot) -> None:
+    row, effects = ballot.row, spread(0)
+    for number in range(row.number_count):
+        effects += load(family.means, (0, number)) * row.numbers[number]
+    for category in range(row.category_count):
+        if row.slots[category] >= 0:
+            effects += _slot_mean(family, ballot, 0, row.slots[category]) - ballot.priors[0]
+    temper = 1 / np.sqrt(max(row.number_count + row.category_count, 1))
+    store(ballot.votes, 0, load(family.levels, 0) + temper * effects)

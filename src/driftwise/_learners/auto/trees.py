@@ -1,0 +1,123 @@
+"""Randomized trees, refitted in rotation. Between refits their node counts follow every row."""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import fill
+from driftwise._compiled.state import Floats, compiled, floats
+from driftwise._learners.auto.family import Ballot, Family
+from driftwise._learners.auto.growing import CAPACITY, DEPTH, Forest, ForestPlan, Grower, grow
+from driftwise._learners.base import Row, Setup
+
+FORESTS = (
+    ForestPlan(trees=3, window=96, nodes=31, memory=48, refits_a_window=1, smallest_split=6),
+    ForestPlan(trees=4, window=512, nodes=127, memory=250, refits_a_window=2, smallest_split=6),
+    ForestPlan(
+        trees=10, window=CAPACITY, nodes=511, memory=3000, refits_a_window=1, smallest_split=10
+    ),
+)
+_SHRINK = 1.5  # imagined rows that pull a node towards its parent
+
+
+class Trees(Family):
+    """Each forest is one expert."""
+
+    name = "trees"
+    memory_rows = tuple(plan.window for plan in FORESTS)
+    grower: Grower
+    forests: tuple[Forest, ...]
+    _sums: Floats
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.grower = Grower(setup.shape, setup.regress, setup.seed, FORESTS[-1].nodes)
+        self.forests = tuple(Forest(setup.shape.classes, plan) for plan in FORESTS)
+        self._sums = floats(setup.shape.classes)
+
+    @compiled
+    def predict(self, ballot: Ballot) -> None:
+        for index in range(len(self.forests)):
+            _descend(self.forests[index], ballot.row)
+            _poll(self, self.forests[index], ballot, index)
+
+    @compiled
+    def learn(self, ballot: Ballot) -> None:
+        row, grower = ballot.row, self.grower
+        place = grower.rows % CAPACITY
+        grower.rows += 1
+        grower.number_count, grower.category_count = row.number_count, row.category_count
+        grower.outcomes[place] = ballot.goals[0] if ballot.regress else row.label
+        grower.weights[place] = row.weight
+        for number in range(row.number_count):
+            grower.values[number, place] = row.raw[number]
+        for category in range(row.category_count):
+            grower.slots[category, place] = row.slots[category]
+        for index in range(len(self.forests)):
+            forest = self.forests[index]
+            if not row.fresh:
+                _descend(forest, row)
+            _count(forest, row, ballot.goals[row.label])
+            forest.rows_to_refit -= 1
+            if forest.rows_to_refit <= 0:
+                trees = len(forest.children)
+                grow(grower, forest, forest.refits % trees, row.classes)
+                forest.refits += 1
+                size = min(grower.rows, forest.window)
+                forest.rows_to_refit = size // (trees * forest.refits_a_window)
+
+
+@kernel
+def _descend(forest: Forest, row: Row) -> None:
+    """Find each tree's path. All trees step together, so that their memory loads overlap."""
+    paths, depths, children = forest._paths, forest._depths, forest.children
+    features, thresholds, raw, slots = forest.features, forest.thresholds, row.raw, row.slots
+    for tree in range(len(depths)):
+        depths[tree] = 0
+    for depth in range(DEPTH):
+        moved = False
+        for tree in range(len(depths)):
+            node = np.uint32(paths[tree, depth])
+            left = children[tree, node]
+            if left:
+                feature, threshold = features[tree, node], thresholds[tree, node]
+                right = (
+                    raw[feature] > threshold if feature >= 0 else slots[-1 - feature] == threshold
+                )
+                node = np.uint32(left + right)
+                depths[tree], moved = depth + 1, True
+            paths[tree, depth + 1] = node
+        if not moved:
+            return
+
+
+@inlined
+def _poll(family: Trees, forest: Forest, ballot: Ballot, expert: int) -> None:
+    """Going up from the leaf, each node takes its share of what the nodes beneath it left."""
+    classes, votes, trees = ballot.row.classes, family._sums, len(forest.children)
+    fill(votes, 0)
+    left_for_prior = np.float32(0)
+    for tree in range(trees):
+        pull, rest = np.float32(_SHRINK * forest.row_counts[tree]), np.float32(1)
+        for depth in range(forest._depths[tree], -1, -1):
+            sums = forest.sums[tree, np.uint32(forest._paths[tree, depth])]
+            part = rest / (sums[0] + pull)
+            for label in range(classes):
+                votes[label] += part * sums[1 + label]
+            rest = part * pull
+            if rest < 0.003:
+                break
+        left_for_prior += rest
+    for label in range(classes):
+        ballot.votes[label, expert] = (votes[label] + left_for_prior * ballot.priors[label]) / trees
+
+
+@inlined
+def _count(forest: Forest, row: Row, goal: float) -> None:
+    column = np.uint32(1 + row.label)
+    for tree in range(len(forest.children)):
+        forest.row_counts[tree] /= forest.keep
+        weight = np.float32(forest.row_counts[tree] * row.weight)
+        sums, path = forest.sums[tree], forest._paths[tree]
+        for depth in range(forest._depths[tree] + 1):
+            sums[np.uint32(path[depth]), 0] += weight
+            sums[np.uint32(path[depth]), column] += weight * goal

@@ -1,0 +1,150 @@
+"""What every learner is given, and what it must do."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from driftwise._compiled.state import (
+    Argument,
+    Doubles,
+    Floats,
+    Floats2,
+    Ints,
+    State,
+    abstract,
+    floats,
+)
+
+# Which of a row's fields a learner reads.
+NO_FEATURES, NATIVE_FEATURES, DENSE_FEATURES = range(3)
+LARGEST_RAW = 1e36
+MISSING_RAW = -4 * LARGEST_RAW
+
+
+class Shape(NamedTuple):
+    """Capacities. They grow as features and classes appear; what is not in use yet stays zero."""
+
+    columns: int = 0
+    numbers: int = 8  # a multiple of the lane count
+    categories: int = 0  # columns that hold text
+    slots: int = 0  # category values, over all columns
+    dense: int = 8  # numbers and one-hot values; a multiple of the lane count
+    classes: int = 2  # 1 in regression
+    codes: int = 2  # labels met in the input, delivered or not
+    pending: int = 2
+    history: int = 256  # rows that a window learner can keep; a power of two
+
+
+class Names(Protocol):
+    """For learners that run a user's Python code, which expects real names and values."""
+
+    def features_of(self, cells: Doubles) -> dict[str, Any]: ...
+    def label_of(self, code: int) -> Any: ...
+    def code_of(self, label: Any) -> int: ...
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that is needed to build an empty learner."""
+
+    shape: Shape
+    options: Any
+    regress: bool
+    seed: int
+    names: Names
+
+
+class Row(Argument):
+    """One row on its way through a learner."""
+
+    # The features.
+    cells: Doubles  # as encoded
+    numbers: Floats  # standardised by past rows, within ±8; 0 where missing
+    present: Floats  # 1, or 0 where missing
+    raw: Floats  # in the user's units; MISSING_RAW where missing
+    inverse_spreads: Doubles  # 0 for a number that has not varied
+    number_count: int
+    slots: Ints  # for each category column its value's slot, or -1 if missing or new
+    category_count: int
+    dense: Floats  # standardised numbers and one-hot categories
+    dense_raw: Doubles  # the same in the user's units; NaN where missing
+    dense_count: int
+    given: float  # a drift rate, or an outside model's prediction
+    confidence: float  # an outside model's
+    # The past.
+    learned: int
+    lag: float  # how many other labels typically arrive between a row and its own
+    classes: int
+    code_of_class: Ints
+    centre: float  # of regression targets
+    spread: float
+    # The outcome, for `learn`.
+    label: int
+    target: float
+    weight: float  # 1 on average
+    fresh: bool  # the learner's last call was `predict` on this very row
+    # The answer, from `predict`.
+    answer: Doubles  # a probability for each class, or one value
+    choice: int  # the predicted class; -1 for the likeliest
+    named: int  # the code of a predicted label that need not be a class yet; or -1
+    memo: Floats2  # (classes, memo_width): kept, and handed back when the label arrives
+    minimax_risk: float
+    memory: float  # how many past rows the answer rests on
+    stride: float
+
+    def __init__(self, shape: Shape, memo_width: int) -> None:
+        self.cells = np.zeros(shape.columns)
+        self.numbers, self.present, self.raw = floats(3, shape.numbers)
+        self.slots = np.full(shape.categories, -1, np.int32)
+        self.dense, self.dense_raw = floats(shape.dense), np.zeros(shape.dense)
+        self.answer = np.zeros(shape.classes)
+        self.memo = floats(shape.classes, memo_width)
+        self.minimax_risk = self.memory = self.stride = np.nan
+
+
+class Memory(NamedTuple):
+    """One of the memories that a learner relies on."""
+
+    name: str
+    rows: float
+    share: float
+
+
+class Learner(State):
+    """A method of prediction. Both calls do bounded work, and allocate nothing."""
+
+    reads: ClassVar[int] = NATIVE_FEATURES
+    needs_labels: bool  # `predict` is not called until a label has been learned
+    bound_factor: float  # the error is at most this times the minimax risk; 0 if there is none
+    memo_width: int
+    _room: int  # the shape must grow before more rows than this are learned
+
+    def __init__(self, setup: Setup) -> None:
+        self.needs_labels, self._room = True, 2**63 - 1
+
+    def attach(self, row: Row) -> None:
+        """Meet the one `Row` object that every call will be given."""
+
+    @abstract
+    def predict(self, row: Row) -> None:
+        """Fill in the row's answer. Only scratch fields of the learner may change."""
+
+    @abstract
+    def learn(self, row: Row) -> None:
+        """Learn from a row whose label has arrived."""
+
+    def memories(self) -> list[Memory]:
+        """The memory lengths in use now, if the method has such a thing."""
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """Facts for the summary that are particular to this method."""
+        return {}
+
+    def python_parts(self) -> dict[str, Any]:
+        """The user's own objects that the learner holds. A model file cannot store them."""
+        return {}
+
+    def restore_python_parts(self, parts: dict[str, Any]) -> None:
+        """Take back what `python_parts` gave, after growing or unpickling."""

@@ -1,0 +1,91 @@
+"""The two trivial baselines, and the stand-in for an outside model."""
+
+import numpy as np
+
+from driftwise._compiled.numerics import clip, fill
+from driftwise._compiled.state import Doubles, compiled
+from driftwise._learners.base import NO_FEATURES, Learner, Row, Setup
+
+
+class Majority(Learner):
+    """The commonest class so far, or the mean target."""
+
+    reads = NO_FEATURES
+    regress: bool
+    sums: Doubles
+    weight: float
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.regress, self.sums = setup.regress, np.zeros(setup.shape.classes)
+
+    @compiled
+    def predict(self, row: Row) -> None:
+        if self.regress:
+            row.answer[0] = row.centre  # the loop's own mean, which a wild target cannot move
+            return
+        scale = 1 / (self.weight + 0.5 * row.classes)
+        for label in range(row.classes):
+            row.answer[label] = (self.sums[label] + 0.5) * scale
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        self.sums[row.label] += row.weight
+        self.weight += row.weight
+
+
+class NoChange(Learner):
+    """The last label that arrived, as likely as labels have been to repeat."""
+
+    reads = NO_FEATURES
+    regress: bool
+    last_label: int
+    last_target: float
+    repeats: int
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.regress = setup.regress
+
+    @compiled
+    def predict(self, row: Row) -> None:
+        if self.regress:
+            row.answer[0] = self.last_target
+            return
+        chance = (self.repeats + 1) / (row.learned + 2) if row.classes > 1 else 1.0
+        fill(row.answer, (1 - chance) / max(row.classes - 1, 1))
+        row.answer[self.last_label], row.choice = chance, self.last_label
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        self.repeats += row.label == self.last_label
+        self.last_label, self.last_target = row.label, row.target
+
+
+class Outside(Learner):
+    """Repeats what another model predicted, so that the loop can watch it."""
+
+    reads = NO_FEATURES
+    regress: bool
+    hits: int
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.regress, self.needs_labels = setup.regress, False
+
+    @compiled
+    def predict(self, row: Row) -> None:
+        if self.regress:
+            row.answer[0] = row.given
+            return
+        row.named = int(row.given)
+        chance = (self.hits + 1) / (row.learned + 2)
+        if not np.isnan(row.confidence):
+            chance = clip(row.confidence, 0.0, 1.0)
+        for label in range(row.classes):
+            is_named = row.code_of_class[label] == row.named
+            row.answer[label] = chance if is_named else (1 - chance) / max(row.classes - 1, 1)
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        self.hits += row.given == row.target

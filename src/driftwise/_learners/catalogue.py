@@ -1,0 +1,104 @@
+"""Every model by name, and the specs that choose one: NAME or NAME:key=value,key=value."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from driftwise._errors import InputError, shown, unknown
+from driftwise._learners.amrc.learner import AMRCLearner, AMRCOptions
+from driftwise._learners.auto.ensemble import AutoOptions, Ensemble, FastOptions
+from driftwise._learners.base import Learner
+from driftwise._learners.baselines import Majority, NoChange, Outside
+from driftwise._learners.dwm import DWM, DWMOptions
+from driftwise._learners.options import Options
+from driftwise._learners.projectron import Projectron, ProjectronOptions
+from driftwise._learners.river_model import RiverModel, RiverOptions
+from driftwise._learners.sgd import SGD, SGDOptions
+from driftwise._learners.window.learner import Window
+from driftwise._learners.window.options import WindowOptions
+from driftwise._limits import SPEC_CHARACTERS
+
+
+class Entry(NamedTuple):
+    learner: type[Learner]
+    options: type[Options]
+    summary: str
+    regresses: bool = True
+
+
+MODELS = {
+    "auto": Entry(Ensemble, AutoOptions, "experts at several time scales, mixed online"),
+    "fast": Entry(Ensemble, FastOptions, "auto with only the cheap expert families"),
+    "amrc": Entry(AMRCLearner, AMRCOptions, "adaptive minimax risk classifier", False),
+    "window": Entry(Window, WindowOptions, "risk minimisation on a window of recent rows"),
+    "sgd": Entry(SGD, SGDOptions, "a linear model with one global rate"),
+    "dwm": Entry(DWM, DWMOptions, "dynamic weighted majority of naive Bayes experts", False),
+    "projectron": Entry(
+        Projectron, ProjectronOptions, "a kernel perceptron of bounded size", False
+    ),
+    "majority": Entry(Majority, Options, "baseline: the commonest class, or the mean"),
+    "no-change": Entry(NoChange, Options, "baseline: the last label that arrived"),
+    "river": Entry(RiverModel, RiverOptions, "any River model, for comparison"),
+}
+BASELINES = ("majority", "no-change")
+OUTSIDE = "monitored"
+_ALL = {**MODELS, OUTSIDE: Entry(Outside, Options, "an outside model's predictions")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """A model and its options. `title` is what results call it."""
+
+    name: str
+    options: Any
+    title: str
+
+    @property
+    def entry(self) -> Entry:
+        return _ALL[self.name]
+
+
+def make_spec(name: str, options: dict[str, Any], title: str | None = None) -> Spec:
+    kind = _ALL[name].options
+    others = {key: value for key, value in options.items() if key not in kind.rules()}
+    if others and "arguments" not in kind.rules():
+        raise unknown(f"option of {name} called", next(iter(others)), kind.rules())
+    if others:
+        options = {key: options[key] for key in options if key not in others} | {
+            "arguments": others
+        }
+    chosen, defaults = kind(**options), {f.name: f.default for f in dataclasses.fields(kind)}
+    changed = [
+        f"{key}={_as_text(value)}"
+        for key in options
+        if (value := getattr(chosen, key)) is not None
+        and _as_text(value) != _as_text(defaults[key])
+    ]
+    return Spec(name, chosen, title or (f"{name}:{','.join(changed)}" if changed else name))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, str | int | float) else type(value).__name__
+
+
+def parse_spec(text: str, more_options: dict[str, Any] | None = None) -> Spec:
+    if not isinstance(text, str):
+        raise InputError(f"a model is named by text, such as 'auto'; got {shown(text)}")
+    if len(text) > SPEC_CHARACTERS:
+        raise InputError(f"a model spec may have at most {SPEC_CHARACTERS:,} characters")
+    name, _, rest = (part.strip() for part in text.partition(":"))
+    if name.lower() not in MODELS:
+        raise unknown("model", name, MODELS)
+    options: dict[str, str] = {}
+    for pair in filter(str.strip, rest.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or key in options or key == "arguments":
+            raise InputError(
+                f"in the model spec {shown(text)}, {shown(pair)} is not a new key=value pair. "
+                "Write NAME:key=value,key=value"
+            )
+        options[key] = value
+    if more_options:
+        return make_spec(name.lower(), options | more_options)
+    return make_spec(name.lower(), options, text.strip())

@@ -1,0 +1,88 @@
+"""Making and fitting the user's scikit-learn estimators."""
+
+import ast
+import importlib
+import warnings
+from typing import Any
+
+import numpy as np
+
+from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._errors import InputError, import_extra, shown
+
+FEW_ROWS = 32
+
+
+def literal(text: Any) -> Any:
+    """An argument from the command line: a Python literal if it is one, else the text."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def from_import_path(path: str, arguments: dict[str, Any]) -> Any:
+    """`module.name` or `module:name`, where the name is a class, a function or an object."""
+    module, _, name = path.replace(":", ".").rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), name)
+        return found(**arguments) if callable(found) else found
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise InputError(
+            f"cannot make a model from {shown(path)}: {error}. Give an import path, such as "
+            "sklearn.tree.DecisionTreeClassifier, and check that its package is installed"
+        ) from None
+
+
+def checked(estimator: Any, regress: bool) -> Any:
+    base = import_extra("sklearn.base", "sklearn")
+    if not all(hasattr(estimator, name) for name in ("fit", "predict", "__sklearn_tags__")):
+        raise InputError(f"{shown(estimator)} is not a scikit-learn estimator")
+    if base.is_classifier(estimator) if regress else base.is_regressor(estimator):
+        task = "regress" if regress else "classify"
+        raise InputError(f"{type(estimator).__name__} cannot {task}. Change it, or change --task")
+    return estimator
+
+
+def wants_frame(estimator: Any) -> bool:
+    """A pipeline that picks columns needs them by name; any other gets numbers and one-hots."""
+    transformer = import_extra("sklearn.compose", "sklearn").ColumnTransformer
+    return any(isinstance(part, transformer) for part in estimator.get_params().values())
+
+
+def without_gaps(estimator: Any, inputs: Doubles2) -> tuple[Doubles2, Doubles]:
+    """Inputs that the estimator accepts, and what stands in for a gap in each column."""
+    gaps = np.isnan(inputs)
+    fillers = np.nansum(inputs, 0) / np.maximum((~gaps).sum(0), 1)
+    if estimator.__sklearn_tags__().input_tags.allow_nan:
+        fillers[~gaps.all(0)] = np.nan
+    return np.where(gaps, fillers, inputs), fillers
+
+
+def fitted(
+    estimator: Any, inputs: Any, targets: Any, weights: Doubles, regress: bool, seed: int
+) -> Any:
+    """A fitted copy. Rows too few or too alike for the estimator get a constant predictor."""
+    from sklearn import base, dummy
+
+    constant = dummy.DummyRegressor() if regress else dummy.DummyClassifier()
+    rarest = len(targets) if regress else np.unique(targets, return_counts=True)[1].min()
+    if np.ptp(targets) == 0 or inputs.shape[1] == 0:
+        return constant.fit(inputs, targets, weights)
+    model = base.clone(estimator)
+    unseeded = [
+        key
+        for key, value in model.get_params().items()
+        if key.endswith("random_state") and value is None
+    ]
+    model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+    keyword = f"{model.steps[-1][0]}__sample_weight" if hasattr(model, "steps") else "sample_weight"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(inputs, targets, **({keyword: weights} if np.ptp(weights) else {}))
+        model.predict(inputs[:1])  # some find out only now that they have too few rows
+    except (ValueError, TypeError) as error:
+        if len(targets) > FEW_ROWS and rarest > 5:
+            raise InputError(f"{type(model).__name__} cannot be fitted: {error}") from error
+        return constant.fit(inputs, targets, weights)
+    return model

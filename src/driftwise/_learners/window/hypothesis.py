@@ -1,0 +1,85 @@
+"""The rows that a window learner keeps, and what a hypothesis class must do with them."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import fill
+from driftwise._compiled.state import Argument, Doubles, Doubles2, State, abstract
+from driftwise._learners.base import Row, Setup
+
+
+class History(State):
+    """Learned rows in the order that their labels came. Row i stands at i modulo the capacity."""
+
+    values: Doubles2  # (dense, place), in the user's units
+    outcomes: Doubles
+    weights: Doubles
+    drifts: Doubles
+    rows: int
+    width: int
+
+    def __init__(self, dense: int, capacity: int) -> None:
+        self.values = np.zeros((dense, capacity))
+        self.outcomes, self.weights, self.drifts = np.zeros((3, capacity))
+
+
+@inlined
+def place_of(history: History, index: int) -> int:
+    return index & (len(history.outcomes) - 1)  # the capacity is a power of two
+
+
+@kernel
+def append(history: History, row: Row, outcome: float, drift: float) -> None:
+    for position in range(history.width, row.dense_count):
+        if row.dense[position] != 1:  # a new number was missing before; a new category was 0
+            fill(history.values[position], np.nan)
+    history.width, place = row.dense_count, place_of(history, history.rows)
+    for position in range(row.dense_count):
+        history.values[position, place] = row.dense_raw[position]
+    history.outcomes[place], history.weights[place] = outcome, row.weight
+    history.drifts[place] = drift
+    history.rows += 1
+
+
+class Request(Argument):
+    """One call to a hypothesis class, about one of its fits."""
+
+    row: Row
+    history: History
+    fit: int
+    # For `refit`: use `count` rows, `stride` apart, of which `newest` is the last.
+    newest: int
+    stride: int
+    count: int
+    afresh: bool  # do not build on the fit's last rows
+    votes: Doubles  # from `vote`: a probability for each class, or one value
+    losses: Doubles  # of each fit's vote on the row being learned, in [0, 1] or in spreads
+
+
+class Hypothesis(State):
+    """A class of predictors. It keeps one fit for each window that the schedule follows."""
+
+    minimises: ClassVar[str]
+    is_hard: bool  # it votes for one class, and has no probabilities
+    is_proper: bool  # fits may not be averaged
+    refit_spacing: int  # at least this many rows pass between refits
+
+    def __init__(self, setup: Setup, fits: int, capacity: int) -> None:
+        self.refit_spacing = 1
+
+    @abstract
+    def refit(self, request: Request) -> None:
+        """Minimise the loss on the requested rows."""
+
+    @abstract
+    def vote(self, request: Request) -> None:
+        """Predict the request's row."""
+
+    @abstract
+    def observe(self, request: Request) -> None:
+        """See a labelled row before it joins the history. This may replace the losses."""
+
+    def python_parts(self) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,193 @@
+"""Joins a hypothesis class to a schedule."""
+
+from typing import Any
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import argmax, clip, fill
+from driftwise._compiled.state import Longs, compiled
+from driftwise._learners.base import DENSE_FEATURES, Learner, Memory, Row, Setup
+from driftwise._learners.window.adaptive import SHORTEST, Chooser, weigh, window_count
+from driftwise._learners.window.external import Estimator, Finite, FiniteClass
+from driftwise._learners.window.hypothesis import History, Hypothesis, Request, append
+from driftwise._learners.window.linear import LeastSquares
+from driftwise._learners.window.schedules import Schedule, listed_drift, plan, rate_of
+from driftwise._learners.window.stump import Stump
+
+REFITS_A_WINDOW = 16  # the adaptive schedule refits a window when this share of it is new
+
+
+def _hypothesis_class(hypothesis: Any) -> type[Hypothesis]:
+    if isinstance(hypothesis, str):
+        return {"linear": LeastSquares, "stump": Stump}.get(hypothesis, Estimator)
+    return Finite if isinstance(hypothesis, FiniteClass) else Estimator
+
+
+class Window(Learner):
+    reads = DENSE_FEATURES
+    regress: bool
+    is_adaptive: bool
+    drift_is_given: bool  # with each row, so its window is known only when it arrives
+    history: History
+    schedule: Schedule
+    chooser: Chooser
+    hypothesis: Hypothesis
+    next_refits: Longs
+    window: int
+    stride: int
+    typical_loss: float
+    _request: Request
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        options = self.options = setup.options
+        self.regress, self.is_adaptive = setup.regress, options.schedule == "adaptive"
+        self.drift_is_given = options.given_column is not None
+        # Some slack, so that rows which leave a window can still be subtracted.
+        full = 1 << (options.largest_window * 9 // 8).bit_length()
+        capacity = min(setup.shape.history, full)
+        self._room = capacity if capacity < full else self._room
+        fits = self.memo_width = window_count(options.largest_window) if self.is_adaptive else 1
+        self.history, self.schedule = History(setup.shape.dense, capacity), Schedule(options)
+        self.hypothesis = _hypothesis_class(options.hypothesis)(setup, fits, capacity)
+        self.chooser, self.next_refits = Chooser(fits), np.zeros(fits, np.int64)
+        request = self._request = Request()
+        request.history, request.afresh = self.history, self.drift_is_given
+        request.votes, request.losses = np.zeros(setup.shape.classes), np.zeros(fits)
+
+    def attach(self, row: Row) -> None:
+        self._request.row = row
+
+    @compiled
+    def predict(self, row: Row) -> None:
+        request, shares, mass = self._request, self.chooser.shares, 0.0
+        if self.drift_is_given:
+            _follow_schedule(self, row.given)
+        row.memory, row.stride = self.window, self.stride
+        fill(row.answer, 0)
+        heaviest = argmax(shares, self.chooser.active)
+        for fit in range(self.chooser.active):
+            if fit == heaviest or not self.hypothesis.is_proper:
+                request.fit = fit
+                self.hypothesis.vote(request)
+                mass += shares[fit]
+                for label in range(row.classes):
+                    row.answer[label] += shares[fit] * request.votes[label]
+                    # Values are kept about the centre, where float32 is precise enough.
+                    row.memo[label, fit] = clip(request.votes[label] - row.centre, -1e30, 1e30)
+        for label in range(row.classes):
+            row.answer[label] /= mass
+        if self.regress:
+            for fit in range(self.chooser.active):
+                row.memo[0, fit] -= row.answer[0] - row.centre
+        elif self.hypothesis.is_hard and row.classes > 1:
+            row.choice, doubt = argmax(row.answer, row.classes), clip(self.typical_loss, 0.01, 0.49)
+            for label in range(row.classes):
+                vote = row.answer[label]
+                row.answer[label] = (1 - doubt) * vote + doubt * (1 - vote) / (row.classes - 1)
+
+    @compiled
+    def learn(self, row: Row) -> None:
+        history, request, schedule = self.history, self._request, self.schedule
+        _measure_losses(self, row)
+        self.hypothesis.observe(request)
+        drift = listed_drift(schedule, history.rows) if len(schedule._drifts) else row.given
+        if schedule.knows_drift and history.rows:
+            if self.drift_is_given:
+                plan(schedule, history, drift)
+            schedule.bound_sum += schedule.last_bound
+        append(history, row, row.target if self.regress else row.label, drift)
+        _weigh_windows(self, row)
+        if self.is_adaptive:
+            _refit_windows(self)
+        elif not self.drift_is_given:
+            _follow_schedule(
+                self, listed_drift(schedule, history.rows) if schedule.knows_drift else 0.0
+            )
+
+    def memories(self) -> list[Memory]:
+        if not self.is_adaptive:
+            return [Memory("window", self.window, 1.0)] if self.window else []
+        longest, shares = min(self.history.rows, self.schedule.largest), self.chooser.shares
+        return [
+            Memory("window", min(SHORTEST << fit, longest), float(shares[fit] / shares.sum()))
+            for fit in range(self.chooser.active)
+        ]
+
+    def details(self) -> dict[str, Any]:
+        facts = {
+            "window": self.window,
+            "stride": self.stride,
+            "minimises": self.hypothesis.minimises,
+        }
+        return facts | rate_of(self.options, self.schedule)
+
+    def python_parts(self) -> dict[str, Any]:
+        return self.hypothesis.python_parts()
+
+    def restore_python_parts(self, parts: dict[str, Any]) -> None:
+        self.hypothesis.python_parts().update(parts)
+
+
+@inlined
+def _measure_losses(model: Window, row: Row) -> None:
+    """Of what each window said when the row arrived: its distance, or half its Brier score."""
+    losses = model._request.losses
+    for fit in range(len(losses)):
+        if model.regress:
+            losses[fit] = abs(row.answer[0] + row.memo[0, fit] - row.target)
+            continue
+        losses[fit], mass = 0, 0.0
+        for label in range(row.classes):
+            losses[fit] += 0.5 * (row.memo[label, fit] - (label == row.label)) ** 2
+            mass += row.memo[label, fit]
+        losses[fit] = losses[fit] if mass else 1.0
+
+
+@kernel
+def _weigh_windows(model: Window, row: Row) -> None:
+    chooser, losses = model.chooser, model._request.losses
+    loss, lowest = 0.0, np.inf
+    for fit in range(chooser.active):
+        loss += chooser.shares[fit] * losses[fit]
+        lowest = min(lowest, losses[fit])
+    if model.regress and model.typical_loss > 0 and row.learned > 10:
+        loss = min(loss, 10 * model.typical_loss)
+    rate = max(1 / max(row.learned, 1), 0.02 if model.regress else 0.005)
+    model.typical_loss += rate * (loss - model.typical_loss)
+    if not model.is_adaptive:
+        return
+    for fit in range(chooser.active):
+        losses[fit] -= lowest
+    # The weight of evidence, were the noise Laplace, or the labels flipped at the usual rate.
+    doubt = clip(model.typical_loss, 0.02, 0.3)
+    sharpness = 1 / (model.typical_loss + 1e-300) if model.regress else np.log(1 / doubt - 1)
+    sharpness *= min(row.weight, 4.0) / (1 + row.lag / 16)
+    weigh(chooser, losses, sharpness, model.history.rows)
+
+
+@kernel
+def _refit(model: Window, fit: int, window: int, stride: int, spacing: int) -> None:
+    request, rows = model._request, model.history.rows
+    if rows >= model.next_refits[fit] or model.hypothesis.refit_spacing == spacing == 1:
+        request.fit, request.stride = fit, stride
+        request.newest, request.count = rows - stride, window // stride
+        model.hypothesis.refit(request)
+        # While rows are few, each doubling of them is worth a refit.
+        model.next_refits[fit] = rows + min(max(spacing, model.hypothesis.refit_spacing), rows)
+
+
+@kernel
+def _follow_schedule(model: Window, drift: float) -> None:
+    model.window, model.stride = plan(model.schedule, model.history, drift)
+    _refit(model, 0, model.window, model.stride, 1)
+
+
+@inlined
+def _refit_windows(model: Window) -> None:
+    longest, active = min(model.history.rows, model.schedule.largest), model.chooser.active
+    for fit in range(active):
+        window = min(SHORTEST << fit, longest)
+        _refit(model, fit, window, 1, max(window // REFITS_A_WINDOW, 1))
+    model.window, model.stride = min(SHORTEST << argmax(model.chooser.shares, active), longest), 1

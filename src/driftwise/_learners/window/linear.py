@@ -1,0 +1,157 @@
+"""Least squares from running sums, on the target or on one-hot labels.
+
+Sums are taken about the window's means. Adding and removing rows lets rounding build up, so the
+sums are made again from the rows each time that the window has turned over.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import clip, fill
+from driftwise._compiled.state import Doubles, Doubles2, Doubles3, Longs2, compiled
+from driftwise._learners.base import Setup
+from driftwise._learners.window.hypothesis import Hypothesis, Request, place_of
+
+_COLLINEAR = 1e-10  # a feature with less of its own variation than this gets no coefficient
+
+
+class LeastSquares(Hypothesis):
+    minimises = "the squared error exactly; for labels that is a surrogate for the 0-1 loss"
+    regress: bool
+    spans: Longs2  # (fit, newest row | count | rows that may still be added)
+    origins: Doubles2  # (fit, 1 + dense); the first is the target's. They stand in for gaps.
+    grams: Doubles3  # lower triangles; index 0 is the intercept
+    moments: Doubles3  # (fit, class, 1 + dense)
+    peaks: Doubles2  # each feature's squares added since the sums were made: the rounding's scale
+    coefficients: Doubles3
+    _inputs: Doubles
+    _factor: Doubles2
+    _inverse_pivots: Doubles
+
+    def __init__(self, setup: Setup, fits: int, capacity: int) -> None:
+        super().__init__(setup, fits, capacity)
+        size, self.regress = 1 + setup.shape.dense, setup.regress
+        self.spans = np.zeros((fits, 3), np.int64)
+        self.origins, self.peaks = np.zeros((2, fits, size))
+        self.grams, self._factor = np.zeros((fits, size, size)), np.zeros((size, size))
+        self.moments, self.coefficients = np.zeros((2, fits, setup.shape.classes, size))
+        self._inputs, self._inverse_pivots = np.zeros((2, size))
+
+    @compiled
+    def refit(self, request: Request) -> None:
+        span, newest = self.spans[request.fit], request.newest
+        oldest, last_oldest = newest - request.count + 1, span[0] - span[1] + 1
+        slides = request.stride == 1 and not request.afresh and last_oldest <= oldest <= span[0]
+        overwritten = request.history.rows - last_oldest > len(request.history.outcomes)
+        if slides and not overwritten and 0 <= newest - span[0] <= span[2]:
+            for index in range(span[0] + 1, newest + 1):
+                _add(self, request, index, 1.0)
+            for index in range(last_oldest, oldest):
+                _add(self, request, index, -1.0)
+            span[2] -= newest - span[0]
+        else:
+            _rebuild(self, request)
+            span[2] = request.count if request.stride == 1 else -1
+        span[0], span[1] = newest, request.count
+        _solve(self, request)
+
+    @compiled
+    def vote(self, request: Request) -> None:
+        row, fit, votes, mass = request.row, request.fit, request.votes, 0.0
+        origins, size = self.origins[fit], request.history.width
+        for label in range(row.classes):
+            coefficients = self.coefficients[fit, label]
+            vote = coefficients[0]
+            for position in range(size):
+                value = row.dense_raw[position]
+                if not np.isnan(value):
+                    vote += coefficients[1 + position] * (value - origins[1 + position])
+            votes[label] = vote
+        if self.regress:
+            votes[0] += origins[0]
+            if self.spans[fit, 1] <= 2 * size:  # so few rows can give any slope at all
+                votes[0] = clip(votes[0], row.centre - 4 * row.spread, row.centre + 4 * row.spread)
+            return
+        for label in range(row.classes):
+            # Rises with the response, so the likeliest class is the highest response.
+            votes[label] = max(votes[label], 0.02 / (1.02 - min(votes[label], 0.02)))
+            mass += votes[label]
+        for label in range(row.classes):
+            votes[label] /= mass
+
+    @compiled
+    def observe(self, request: Request) -> None:
+        if len(self.spans) > 1:  # many windows, each with a solve that grows as the cube
+            self.refit_spacing = 1 + request.history.width**2 // 128
+
+
+@kernel
+def _add(model: LeastSquares, request: Request, index: int, sign: float) -> None:
+    history, fit, inputs = request.history, request.fit, model._inputs
+    place, size, origins = place_of(history, index), 1 + history.width, model.origins[fit]
+    inputs[0] = 1
+    for position in range(1, size):
+        value = history.values[position - 1, place]
+        inputs[position] = 0.0 if np.isnan(value) else value - origins[position]
+    outcome, gram, peaks = history.outcomes[place], model.grams[fit], model.peaks[fit]
+    moments = model.moments[fit, 0 if model.regress else int(outcome)]
+    goal, weight = outcome - origins[0] if model.regress else 1.0, sign * history.weights[place]
+    for first in range(size):
+        weighted, line = weight * inputs[first], gram[first]
+        moments[first] += weighted * goal
+        peaks[first] += max(weighted * inputs[first], 0.0)
+        for second in range(first + 1):
+            line[second] += weighted * inputs[second]
+
+
+@inlined
+def _rebuild(model: LeastSquares, request: Request) -> None:
+    history, fit = request.history, request.fit
+    for position in range(1 + history.width):
+        values = history.values[position - 1] if position else history.outcomes
+        # About the first value, so that a constant column's mean is exact.
+        first, mass, moment = np.nan, 1e-300, 0.0
+        for step in range(request.count):
+            value = values[place_of(history, request.newest - step * request.stride)]
+            if not np.isnan(value):
+                first = value if np.isnan(first) else first
+                mass, moment = mass + 1, moment + (value - first)
+        model.origins[fit, position] = 0.0 if np.isnan(first) else first + moment / mass
+        fill(model.grams[fit, position], 0)
+    fill(model.peaks[fit], 0)
+    for label in range(request.row.classes):
+        fill(model.moments[fit, label], 0)
+    for step in range(request.count):
+        _add(model, request, request.newest - step * request.stride, 1.0)
+
+
+@inlined
+def _solve(model: LeastSquares, request: Request) -> None:
+    """By the LDLᵀ factorisation, passing over features that earlier ones determine."""
+    fit, size = request.fit, 1 + request.history.width
+    gram, factor, scaled = model.grams[fit], model._factor, model._inputs
+    inverse_pivots = model._inverse_pivots
+    for first in range(size):
+        line, pivot = factor[first], gram[first, first]
+        for second in range(first):
+            value, other = gram[first, second], factor[second]
+            if inverse_pivots[second]:
+                for inner in range(second):
+                    value -= scaled[inner] * other[inner]
+            scaled[second], line[second] = value, value * inverse_pivots[second]
+            pivot -= value * line[second]
+        inverse_pivots[first] = (
+            1 / pivot if pivot > _COLLINEAR * model.peaks[fit, first] + 1e-290 else 0.0
+        )
+    for label in range(request.row.classes):
+        solution = model.coefficients[fit, label]
+        for first in range(size):
+            value = model.moments[fit, label, first]
+            for second in range(first):
+                value -= factor[first, second] * solution[second]
+            solution[first] = value
+        for first in range(size - 1, -1, -1):
+            value = solution[first] * inverse_pivots[first]
+            for second in range(first + 1, size):
+                value -= factor[second, first] * solution[second]
+            solution[first] = value

@@ -1,0 +1,102 @@
+"""The paper's schedules: the window m and the stride k for row t, after t − 1 rows are known."""
+
+from typing import Any
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.state import Doubles, State
+from driftwise._learners.window.hypothesis import History, place_of
+
+
+class Schedule(State):
+    """The window is size·(t − 1)^window_power, and the stride likewise, unless drift is known."""
+
+    size: float
+    window_power: float
+    stride: float
+    stride_power: float
+    largest: int
+    knows_drift: bool
+    dimension: float
+    _drifts: Doubles  # Δ_1, Δ_2, …; the last serves for all later rows
+    bound_sum: float  # Theorem 2's
+    last_bound: float
+
+    def __init__(self, options: Any) -> None:
+        name, self.largest = options.schedule, options.largest_window
+        self.size = self.stride = 1
+        self.dimension, self.knows_drift = options.dimension, name == "known-drift"
+        self._drifts = np.array(options.drift if isinstance(options.drift, tuple) else [], float)
+        if name == "mixing":
+            self.window_power = (1 - options.alpha) * (3 + 2 * options.r) / (3 + 3 * options.r)
+            self.stride_power = (1 - options.alpha) / (1 + options.r)
+        elif name == "stationary":
+            self.window_power, self.stride_power = 1, 3 / (3 + 2 * options.r)
+        elif name == "constant-drift":
+            self.size = options.dimension ** (1 / 3) * options.gamma ** (-2 / 3)
+        elif name == "fixed":
+            self.size, self.stride = options.size, options.stride
+
+
+def rate_of(options: Any, schedule: Schedule) -> dict[str, Any]:
+    """The paper's bound on cumulative excess risk. It hides a constant, so it is only a rate."""
+    alpha, r = options.alpha, options.r
+    if options.schedule == "mixing":
+        exponent = (3 + (2 + alpha) * r) / (3 + 3 * r)
+        assumption = f"drift sums to O(T^{alpha:g}), and β_k = O(k^-{r:g})"
+        return {
+            "rate": f"O(T^{exponent:.4g})",
+            "rate_exponent": exponent,
+            "rate_assumes": assumption,
+        }
+    if options.schedule == "stationary":
+        exponent = (3 + r) / (3 + 2 * r)
+        assumption = f"no drift, and β_k = O(k^-{r:g})"
+        return {
+            "rate": f"O(T^{exponent:.4g})",
+            "rate_exponent": exponent,
+            "rate_assumes": assumption,
+        }
+    if options.schedule == "constant-drift":
+        slope = (options.dimension * options.gamma) ** (1 / 3)
+        assumption = f"independent rows, and drift of at most {options.gamma:g} a row"
+        return {"rate": f"O({slope:.4g} T)", "rate_slope": slope, "rate_assumes": assumption}
+    if options.schedule == "known-drift":
+        bound, assumption = (
+            schedule.bound_sum,
+            "independent rows, and drift of at most the given rates",
+        )
+        return {"rate": f"O({bound:.6g})", "rate_sum": bound, "rate_assumes": assumption}
+    return {}
+
+
+@inlined
+def _ceiling(value: float) -> int:
+    """Of a power that may be a whole number, but for rounding."""
+    return int(np.ceil(min(value, 1e18) * (1 - 1e-13)))
+
+
+@inlined
+def listed_drift(schedule: Schedule, index: int) -> float:
+    return float(schedule._drifts[min(index, len(schedule._drifts) - 1)])
+
+
+@kernel
+def plan(schedule: Schedule, history: History, drift: float) -> tuple[int, int]:
+    """The next row's window and stride. `drift` is its own Δ."""
+    known = history.rows
+    longest = min(known, schedule.largest)
+    if not schedule.knows_drift:
+        window = min(_ceiling(schedule.size * known**schedule.window_power), longest)
+        return window, min(_ceiling(schedule.stride * known**schedule.stride_power), window)
+    window, best = 1, np.inf
+    for candidate in range(1, longest + 1):
+        if drift >= best:
+            break
+        bound = drift + np.sqrt(schedule.dimension / candidate)
+        if bound < best:
+            window, best = candidate, bound
+        drift += history.drifts[place_of(history, known - candidate)]
+    schedule.last_bound = best
+    return window, 1

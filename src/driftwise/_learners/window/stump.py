@@ -1,0 +1,177 @@
+"""One threshold on one feature, with a label or a value on each side. Missing goes left."""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import argmax, fill
+from driftwise._compiled.state import Doubles, Doubles2, Longs, Longs2, compiled
+from driftwise._learners.base import Setup
+from driftwise._learners.window.hypothesis import History, Hypothesis, Request, place_of
+
+_TIE = 1e-12  # relative
+
+
+class Stump(Hypothesis):
+    minimises = "the 0-1 loss, or the squared error, exactly"
+    regress: bool
+    features: Longs
+    thresholds: Doubles
+    sides: Doubles2  # (fit, left | right)
+    # Each fit's rows in order of each feature. A sliding window only merges in its new rows.
+    _orders: Longs2
+    _sorted: Longs2  # (fit, newest row | count | width)
+    _arrivals: Longs
+    _spare: Longs
+    _merits: Doubles
+    _class_weights: Doubles
+
+    def __init__(self, setup: Setup, fits: int, capacity: int) -> None:
+        super().__init__(setup, fits, capacity)
+        self.regress, self.is_hard = setup.regress, not setup.regress
+        self.features, self.thresholds = np.zeros(fits, np.int64), np.zeros(fits)
+        self.sides = np.zeros((fits, 2))
+        self._orders = np.zeros((setup.shape.dense, capacity * (1 if fits == 1 else 4)), np.int64)
+        self._sorted = np.zeros((fits, 3), np.int64)
+        self._arrivals, self._spare = np.zeros((2, capacity), np.int64)
+        self._merits, self._class_weights = np.zeros(capacity + 1), np.zeros(setup.shape.classes)
+
+    @compiled
+    def refit(self, request: Request) -> None:
+        history, fit, count = request.history, request.fit, request.count
+        start = (4 << fit) - 4  # windows double from 4, so each fit's rows start here
+        last_newest, last_count = self._sorted[fit, 0], self._sorted[fit, 1]
+        oldest = request.newest - count + 1
+        slides = request.stride == 1 and self._sorted[fit, 2] == history.width
+        kept = last_newest - oldest + 1
+        if not (slides and 0 < kept <= last_count and last_newest <= request.newest):
+            kept = last_count = 0
+        best = -np.inf
+        for feature in range(max(history.width, 1)):
+            order = self._orders[feature, start:]
+            _update_order(self, request, feature, order, last_count, count - kept)
+            merit, cut = _best_cut(self, history, feature, order, count)
+            if feature == 0 or merit > best * (1 + _TIE):
+                best = merit
+                _adopt_cut(self, request, feature, order, cut)
+        self._sorted[fit, 0], self._sorted[fit, 2] = request.newest, history.width
+        self._sorted[fit, 1] = count if request.stride == 1 else 0
+
+    @compiled
+    def vote(self, request: Request) -> None:
+        fit = request.fit
+        side = self.sides[
+            fit, int(request.row.dense_raw[self.features[fit]] > self.thresholds[fit])
+        ]
+        if self.regress:
+            request.votes[0] = side
+        else:
+            fill(request.votes, 0)
+            request.votes[int(side)] = 1
+
+    @compiled
+    def observe(self, request: Request) -> None:
+        pass
+
+
+@inlined
+def _value(values: Doubles, index: int) -> float:
+    value = values[np.uint64(index & (len(values) - 1))]
+    return float(value) if value == value else -np.inf
+
+
+@kernel
+def _update_order(
+    stump: Stump, request: Request, feature: int, order: Longs, old_count: int, new_count: int
+) -> None:
+    """Drop the rows that left, and merge in the newest. Equal values stay oldest first."""
+    values, arrivals, spare = request.history.values[feature], stump._arrivals, stump._spare
+    oldest, kept = request.newest - request.count + 1, 0
+    for index in range(old_count):
+        order[kept] = order[index]
+        kept += order[index] >= oldest
+    for index in range(new_count):
+        arrivals[index] = request.newest - (new_count - 1 - index) * request.stride
+    run = 1
+    while run < new_count:  # merge sort
+        for low in range(0, new_count, 2 * run):
+            middle, high = min(low + run, new_count), min(low + 2 * run, new_count)
+            left, right = low, middle
+            for index in range(low, high):
+                takes_left = right == high or (
+                    left < middle
+                    and _value(values, arrivals[left]) <= _value(values, arrivals[right])
+                )
+                spare[index] = arrivals[left] if takes_left else arrivals[right]
+                left, right = left + takes_left, right + (not takes_left)
+        arrivals, spare, run = spare, arrivals, 2 * run
+    for index in range(new_count - 1, -1, -1):
+        value = _value(values, arrivals[index])
+        while kept and _value(values, order[kept - 1]) > value:
+            order[kept + index] = order[kept - 1]
+            kept -= 1
+        order[kept + index] = arrivals[index]
+
+
+@kernel
+def _best_cut(
+    stump: Stump, history: History, feature: int, order: Longs, count: int
+) -> tuple[float, int]:
+    """The highest merit, and how many rows go left. Of tied cuts, the middle one.
+
+    Merit is the weight that is classified rightly, or the sum of squares that is explained.
+    """
+    merits, class_weights, values = stump._merits, stump._class_weights, history.values[feature]
+    outcomes, weights = history.outcomes, history.weights
+    origin = outcomes[place_of(history, order[0])]
+    merits[0] = merits[count] = 0
+    for backwards in range(2):
+        fill(class_weights, 0)
+        merit = mass = moment = 0.0
+        for step in range(count):
+            place = np.uint64(place_of(history, order[count - 1 - step if backwards else step]))
+            if stump.regress:
+                mass += weights[place]
+                moment += weights[place] * (outcomes[place] - origin)
+                merit = moment * moment / mass
+            else:
+                label = np.uint64(outcomes[place])
+                class_weights[label] += weights[place]
+                merit = max(merit, class_weights[label])
+            if backwards:
+                merits[count - 1 - step] += merit
+            else:
+                merits[step + 1] = merit
+    best, previous = merits[0], _value(values, order[0])
+    for cut in range(1, count):
+        value = _value(values, order[cut])
+        merits[cut] = merits[cut] if value > previous else -1.0
+        best, previous = max(best, merits[cut]), value
+    floor, ties = best * (1 - _TIE), 0
+    if merits[0] >= floor:
+        return best, 0
+    for cut in range(count):
+        stump._spare[ties] = cut
+        ties += merits[cut] >= floor
+    return best, int(stump._spare[ties // 2])
+
+
+@inlined
+def _adopt_cut(stump: Stump, request: Request, feature: int, order: Longs, cut: int) -> None:
+    history, fit = request.history, request.fit
+    stump.features[fit], stump.thresholds[fit] = feature, -np.inf
+    for side in range(2):
+        fill(stump._class_weights, 0)
+        mass = moment = 0.0
+        for index in range(cut if side else 0, cut if cut and not side else request.count):
+            place = place_of(history, order[index])
+            mass += history.weights[place]
+            moment += history.weights[place] * history.outcomes[place]
+            label = 0 if stump.regress else int(history.outcomes[place])
+            stump._class_weights[label] += history.weights[place]
+        commonest = argmax(stump._class_weights, request.row.classes)
+        stump.sides[fit, side] = moment / mass if stump.regress else commonest
+    if cut:
+        values = history.values[feature]
+        low, high = _value(values, order[cut - 1]), _value(values, order[cut])
+        middle = 0.5 * low + 0.5 * high
+        stump.thresholds[fit] = middle if middle < high else low

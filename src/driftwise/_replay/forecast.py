@@ -1,0 +1,50 @@
+"""What a model said about one row, kept until the row's label arrives."""
+
+import numpy as np
+
+from driftwise._compiled.state import Longs, State
+
+# When a label is due, besides a time.
+AT_ONCE = -(2**63)
+NEVER = 2**63 - 1
+HELD = NEVER - 1  # not known yet: the caller will bring it
+
+
+class Forecast(State):
+    """Scalars only, so that `_words` can be copied as a whole."""
+
+    prediction: float  # a label's code or a value; NaN while no label is known
+    risk: float
+    estimate: float  # the risk before its correction, as a fraction
+    minimax_risk: float
+    set_threshold: float  # the set holds the prediction and every class this likely
+    lower: float
+    upper: float
+    error_scale: float  # regression: an error of this size counts as one whole mistake
+    memory: float
+    stride: float
+    choice: int
+    classes: int
+    labels_before: int
+    row_number: int
+    time: int
+    due: int
+    target: float
+    weight: float
+    given: float
+    slot: int
+    scored: bool
+    _words: Longs
+
+    def __init__(self) -> None:
+        self._words = np.frombuffer(self._q, np.int64, FORECAST_WORDS)
+
+
+FORECAST_TYPE = np.dtype(
+    [
+        (name, np.float64 if field.kind is float else np.int64)
+        for name, field in Forecast._layout.fields.items()
+        if name != "_words"
+    ]
+)
+FORECAST_WORDS = FORECAST_TYPE.itemsize // 8

@@ -1,0 +1,125 @@
+"""The tables of a result, as text cells, for both the terminal and the report."""
+
+from typing import Any, NamedTuple
+
+from driftwise._report.sentences import figure, loss_name
+
+LISTED = 12
+
+
+class Grid(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def _fixed(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def model_grid(summary: dict[str, Any]) -> Grid:
+    def share(value: float | None) -> str:
+        return figure(value, True)
+
+    columns: list[tuple[str, str, Any]] = [
+        ("MAE", "mae", figure),
+        ("RMSE", "rmse", figure),
+        ("mean risk", "mean_risk", figure),
+    ]
+    if summary["task"] == "classify":
+        columns = [
+            ("error", "error", share), ("balanced error", "balanced_error", share), ("mean risk", "mean_risk", share),
+            ("log loss", "log_loss", _fixed), ("AUC", "auc", _fixed),
+        ]  # fmt: skip
+    columns += [
+        ("κ vs majority", "kappa_majority", _fixed),
+        ("κ vs no-change", "kappa_no_change", _fixed),
+    ]
+    columns += [("seconds", "seconds", lambda seconds: f"{seconds:.2f}")]
+    rows = [
+        [model["name"], *(show(model.get(key)) for _, key, show in columns)]
+        for model in summary["models"]
+    ]
+    return Grid("Models", ["model", *(title for title, _, _ in columns)], rows)
+
+
+def class_grid(summary: dict[str, Any]) -> Grid:
+    classes = sorted(
+        summary["models"][0].get("classes", {}).items(), key=lambda item: -item[1]["support"]
+    )
+    rows = [
+        [name, figure(one["support"]), figure(one["precision"], True), figure(one["recall"], True)]
+        for name, one in classes[:LISTED]
+    ]
+    title = (
+        "Classes" if len(classes) <= LISTED else f"The {LISTED} commonest of {len(classes)} classes"
+    )
+    return Grid(title, ["class", "rows", "precision", "recall"], rows)
+
+
+def key_grid(summary: dict[str, Any]) -> Grid:
+    keys, name = (
+        sorted(summary.get("keys", []), key=lambda entry: -entry["models"][0]["scored"]),
+        loss_name(summary),
+    )
+    rows = [
+        [
+            entry["key"],
+            f"{entry['models'][0]['scored']:,}",
+            *(figure(model[name], name == "error") for model in entry["models"]),
+        ]
+        for entry in keys[:LISTED]
+    ]
+    title = f"{name.capitalize() if name == 'error' else 'MAE'} by key" + (
+        f", the {LISTED} largest of {len(keys):,}" if len(keys) > LISTED else ""
+    )
+    return Grid(
+        title,
+        [summary.get("by", ""), "scored", *(model["name"] for model in summary["models"])],
+        rows,
+    )
+
+
+def audit_grid(summary: dict[str, Any]) -> Grid:
+    names = {
+        "risk": "widest gap between mistakes and summed risk",
+        "coverage": "truths outside their set or interval",
+        "outlook": "blocks above their limit",
+        "minimax": "mistakes (minimax bound)",
+    }
+    rows = [
+        [
+            names[entry["bound"]], figure(entry["promised"]), figure(entry["observed"]), "held" if entry["held"] else "broke",
+            entry["assumes"], ", ".join(f"{first:,}–{min(last, summary['rows']):,}" for first, last in entry["where"][-3:]) or "–",
+        ]
+        for entry in summary["models"][0]["audit"]
+    ]  # fmt: skip
+    return Grid(
+        "Audit", ["bound", "at most", "observed", "verdict", "assumes", "latest weak rows"], rows
+    )
+
+
+def change_grid(summary: dict[str, Any]) -> Grid:
+    rows = [
+        [
+            change["feature"], change["class"], f"{change['moved']:+.3g}", f"{change['distance']:.2f}", f"{change['speed']:.2g}",
+            (change["time"] or "")[:10] or f"row {change['row']:,}", "yes" if change["announced"] else "no",
+        ]
+        for change in summary["changes"][:LISTED]
+    ]  # fmt: skip
+    header = [
+        "feature",
+        "class",
+        "mean moved",
+        "in spreads",
+        "top speed a 1,000 rows",
+        "around",
+        "beyond chance",
+    ]
+    return Grid("What changed", header, rows)
+
+
+def memory_grid(summary: dict[str, Any]) -> Grid:
+    memories = summary["models"][0].get("memories", [])[:6]
+    rows = [[one["name"], f"{one['rows']:,}", figure(one["share"], True)] for one in memories]
+    return Grid("Memories relied on now", ["expert", "rows", "share"], rows)

@@ -1,0 +1,112 @@
+"""Results in the terminal. Users' text is never read as markup or as control codes."""
+
+import collections
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from driftwise._replay.tally import Tally
+from driftwise._report.grids import Grid, class_grid, key_grid, model_grid
+from driftwise._report.sentences import figure, sentences
+
+_LISTED_COLUMNS = 15
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def table_of(grid: Grid) -> Table:
+    table = Table(
+        title=Text(printable(grid.title)),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for index, title in enumerate(grid.header):
+        table.add_column(
+            Text(
+                printable(title).replace(" ", "\n", 1) if len(grid.header) > 7 else printable(title)
+            ),
+            justify="right" if index else "left",
+            overflow="fold",
+        )
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell[:120])) for cell in row))
+    return table
+
+
+def _column_lines(summary: dict[str, Any]) -> Iterator[str]:
+    names = collections.defaultdict(list)
+    for column in summary["columns"]:
+        names[column["type"]].append(column["name"][:40])
+    for kind, columns in names.items():
+        more = (
+            f" and {len(columns) - _LISTED_COLUMNS:,} more"
+            if len(columns) > _LISTED_COLUMNS
+            else ""
+        )
+        yield f"  {kind}: {', '.join(columns[:_LISTED_COLUMNS])}{more}"
+    if summary["cells"]["missing"] or summary["pending"]:
+        yield f"  {summary['cells']['missing']:,} cells are missing; {summary['pending']:,} labels are still pending"
+
+
+def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
+    lead, regress = summary["models"][0], summary["task"] == "regress"
+    if lead["mean_width"] is not None:
+        kind, size = ("Intervals", "wide") if regress else ("Sets", "labels")
+        yield f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at {lead['mean_width']:.3g} {size} on average."
+    if "abstained" in lead:
+        yield (
+            f"It abstained on {figure(lead['abstained'], True)} of rows; on the others its "
+            f"{'MAE' if regress else 'error'} was {figure(lead['loss_when_answered'], not regress)}."
+        )
+    if "window" in lead:
+        rate = (
+            f" Cumulative excess risk is {lead['rate']}, assuming {lead['rate_assumes']}."
+            if "rate" in lead
+            else ""
+        )
+        yield f"Its window is now {lead['window']:,} rows, with stride {lead['stride']:,}.{rate}"
+    elif "memories" in lead:
+        parts = (
+            f"{one['name']} over {one['rows']:,} rows ({one['share']:.0%})"
+            for one in lead["memories"][:3]
+        )
+        yield f"It now relies most on {', '.join(parts)}."
+
+
+def result_parts(summary: dict[str, Any], totals: list[Tally]) -> Iterator[RenderableType]:
+    target = f" {summary['target']}" if summary["target"] else ""
+    lines = [
+        f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: {summary['task']}{target}"
+    ]
+    yield from (Text(printable(line)) for line in [*lines, *_column_lines(summary), ""])
+    yield from (
+        table_of(grid)
+        for grid in (model_grid(summary), class_grid(summary), key_grid(summary))
+        if grid.rows
+    )
+    yield from (
+        Text(printable(line)) for line in [*sentences(summary, totals[0]), *_lead_lines(summary)]
+    )
+
+
+def show(parts: Iterable[RenderableType], console: Console | None = None) -> None:
+    console = console or Console()
+    if not console.is_terminal:
+        console.width = 200
+    for part in parts:
+        console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
+
+
+def as_text(parts: Iterable[RenderableType]) -> str:
+    output = io.StringIO()
+    show(parts, Console(file=output, force_terminal=False, force_jupyter=False))
+    return output.getvalue()

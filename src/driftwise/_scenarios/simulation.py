@@ -1,0 +1,74 @@
+"""`driftwise.simulate`: a stream whose truth is known, and models' excess risk on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise._compiled.state import Doubles
+from driftwise._errors import InputError, unknown
+from driftwise._evaluate import evaluate, spec_of
+from driftwise._scenarios.streams import SCENARIOS, Stream, StreamOptions, make_stream
+from driftwise._storage.files import PathLike, atomic
+
+
+class Simulation:
+    """`table` has the features x1, x2, … and `target`.
+
+    For each row, `chances` is the true chance that the target is 1, and `drifts` bounds the total
+    variation distance from the row before.
+    """
+
+    def __init__(self, stream: Stream) -> None:
+        features = {f"x{index + 1}": values for index, values in enumerate(stream.features.T)}
+        self.table = pa.table(features | {"target": stream.labels})
+        self.chances, self.drifts = stream.chances, stream.drifts
+
+    def excess_risk(self, model: Any = "auto") -> Doubles:
+        """The cumulative chance of a mistake beyond the best possible rule's, after each row.
+
+        Each term is exact given the row's features; no label noise enters it. A known-drift
+        schedule gets the true rates from `drift=drift`.
+        """
+        column = spec_of(model).options.given_column
+        table = self.table.append_column(column, pa.array(self.drifts)) if column else self.table
+        predictions = evaluate(
+            table, "target", model=model, task="classify", predictions=True, threads=1
+        ).predictions
+        assert predictions is not None
+        wrong = predictions["prediction"].to_numpy() != (self.chances > 0.5)
+        return np.cumsum(wrong * np.abs(2 * self.chances - 1))
+
+
+def simulate(scenario: str, **options: Any) -> Simulation:
+    """A seeded stream. The scenarios and options are those of `driftwise simulate`.
+
+    >>> stream = simulate("abrupt", rows=2000, seed=1)
+    >>> bool(stream.excess_risk("window:hypothesis=stump")[-1] < stream.excess_risk("majority")[-1])
+    True
+    """
+    if scenario not in SCENARIOS:
+        raise unknown("scenario", scenario, SCENARIOS)
+    for name in options.keys() - StreamOptions.rules().keys():
+        raise unknown("option of simulate called", name, StreamOptions.rules())
+    return Simulation(make_stream(scenario, StreamOptions(**options)))
+
+
+def plot_excess_risk(curves: Mapping[str, Doubles], path: PathLike) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    from driftwise._report.charts import STYLE
+
+    suffix = str(path).rpartition(".")[2].lower()
+    if suffix not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    with matplotlib.rc_context(STYLE), atomic(path) as file:
+        figure = Figure(figsize=(8, 4.5), layout="constrained")
+        axes = figure.add_subplot(xlabel="row", ylabel="cumulative excess risk")
+        for name, curve in curves.items():
+            rows = np.unique(np.linspace(1, len(curve), 1000).astype(int))
+            axes.plot(rows, curve[rows - 1], label=name)
+        axes.legend()
+        figure.savefig(file, format=suffix, dpi=120)

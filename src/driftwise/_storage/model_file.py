@@ -1,0 +1,116 @@
+"""Model files. docs/going-live.md gives the format."""
+
+import hashlib
+import json
+import struct
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from driftwise._errors import InputError, shown
+from driftwise._limits import MODEL_BYTES
+from driftwise._replay.fleet import Fleet
+from driftwise._storage.files import PathLike, atomic
+from driftwise._storage.snapshot import describe, rebuild, specs_in
+
+MAGIC = b"DRIFTWISE\n"
+VERSION = 1
+HEADER = struct.Struct("<10sHQQ")  # magic, version, then the manifest's and the arrays' bytes
+_DIGEST_BYTES = 32
+_MANIFEST_BYTES = 2**29
+_PLAIN = (str, int, float, bool)
+
+
+def check_savable(specs: Any) -> None:
+    for spec in specs:
+        if not spec.options.is_compiled:
+            raise InputError(
+                f"{shown(spec.title)} holds Python objects, and restoring those would mean running "
+                "code from the file, so it has no model file. If you trust the source, use pickle"
+            )
+
+
+def to_bytes(fleet: Fleet) -> bytes:
+    check_savable(fleet.specs)
+    for value in (*fleet.encoder.labels.values, *fleet.held):
+        if not isinstance(value, _PLAIN):
+            raise InputError(
+                f"a model file holds labels and ids that are text, numbers or booleans, but "
+                f"{shown(value)} is a {type(value).__name__}. Use its text instead, or pickle"
+            )
+    manifest, chunks = describe(fleet)
+    text, size = json.dumps(manifest).encode(), sum(map(len, chunks))
+    if len(text) + size > MODEL_BYTES or len(text) > _MANIFEST_BYTES:
+        raise InputError(
+            f"the model unpacks past the limit of {MODEL_BYTES:,} bytes. Save fewer keys in one file"
+        )
+    body = HEADER.pack(MAGIC, VERSION, len(text), size) + pa.compress(
+        b"".join([text, *chunks]), "zstd", True
+    )
+    return bytes(body + hashlib.sha256(body).digest())
+
+
+def _check_header(content: bytes) -> tuple[int, int]:
+    if not content.startswith(MAGIC):
+        raise InputError("this is not a driftwise model file. Make one with --save")
+    if len(content) < HEADER.size:
+        raise InputError("the model file is cut short. Restore it from a copy")
+    _, version, text_size, data_size = HEADER.unpack_from(content)
+    if version != VERSION:
+        raise InputError(
+            f"the model file has format version {version}, and this driftwise reads version "
+            f"{VERSION}. Upgrade driftwise; if that does not help, the file is damaged"
+        )
+    if text_size + data_size > MODEL_BYTES or text_size > _MANIFEST_BYTES:
+        raise InputError(
+            f"the model file is damaged, or unpacks past the limit of {MODEL_BYTES:,} bytes"
+        )
+    return text_size, data_size
+
+
+def from_bytes(content: bytes) -> Fleet:
+    text_size, data_size = _check_header(content)
+    body = memoryview(content)[:-_DIGEST_BYTES]
+    if hashlib.sha256(body).digest() != content[-_DIGEST_BYTES:]:
+        raise InputError(
+            "the model file is damaged or cut short: its checksum fails. Restore it from a copy"
+        )
+    try:
+        unpacked = memoryview(
+            pa.decompress(body[HEADER.size :], text_size + data_size, "zstd")
+        ).cast("B")
+        manifest = json.loads(bytes(unpacked[:text_size]))
+        specs = specs_in(manifest)
+        check_savable(specs)
+        return rebuild(manifest, specs, unpacked[text_size:])
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        OSError,
+        RecursionError,
+        MemoryError,
+    ) as error:
+        raise InputError(
+            f"the model file was not written by driftwise, or was altered: {error}"
+        ) from None
+
+
+def save_fleet(fleet: Fleet, path: PathLike) -> None:
+    content = to_bytes(fleet)
+    with atomic(path) as file:
+        file.write(content)
+
+
+def load_fleet(path: PathLike) -> Fleet:
+    try:
+        with Path(path).open("rb") as file:
+            _check_header(start := file.read(HEADER.size))  # before reading what may be huge
+            return from_bytes(start + file.read())
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

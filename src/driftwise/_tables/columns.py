@@ -1,0 +1,133 @@
+"""One column, or one value, as cells. Files, frames and dicts all come through here."""
+
+import datetime
+import decimal
+import functools
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftwise._compiled.state import Doubles
+from driftwise._errors import CellError, InputError, shown
+from driftwise._limits import CELL_CHARACTERS
+from driftwise._tables.cells import category_cell, hash_in
+from driftwise._tables.numbers import decimal_mark, is_missing, read_number
+
+REMEMBERED_TEXTS = 512  # for reports, and for hypotheses written in Python
+_TOO_LONG = f"the cell is longer than the limit of {CELL_CHARACTERS:,} characters. Drop the column"
+_EMPTY_TEXTS = pa.array(["", "NA", "N/A", "null", "?"])
+
+_category_cell = functools.lru_cache(1 << 16)(category_cell)
+
+
+def text_of(value: Any) -> str:
+    """A value's trimmed text; "" if it is missing."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    elif isinstance(value, dict | list | set | np.ndarray):
+        raise InputError(f"{shown(value)} is not a single value. Give each its own column")
+    text = "" if value is None else str(value)
+    if len(text) > CELL_CHARACTERS:
+        raise InputError(_TOO_LONG)
+    return "" if is_missing(text := text.strip()) else text
+
+
+def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As numbers, booleans, times or plain strings."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        values = kind.value_type
+        if pa.types.is_string_view(values):  # Arrow cannot decode these directly
+            column, values = column.cast(pa.dictionary(kind.index_type, pa.string())), pa.string()
+        return plain(column.cast(values))
+    if pa.types.is_nested(kind):
+        raise CellError(0, f"it holds {kind}, not single values. Drop it, or split it into columns")
+    if pa.types.is_duration(kind):
+        return column.cast(pa.duration("us"), safe=False).cast(pa.int64())
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return column
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_string(kind):
+        return column
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowException:
+        return pa.chunked_array([[text_of(value) for value in column.to_pylist()]], pa.string())
+
+
+def map_distinct(
+    column: pa.ChunkedArray, convert: Callable[[Any], Any], dtype: Any
+) -> NDArray[Any]:
+    """Convert each distinct value once, in order of first appearance."""
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    indices, converted = coded.indices.to_numpy(), []
+    for index, value in enumerate(coded.dictionary.to_pylist()):
+        try:
+            converted.append(convert(value))
+        except InputError as error:
+            raise CellError(int(np.argmax(indices == index)), str(error)) from None
+    return np.array(converted, dtype)[indices]
+
+
+def _cast_to_numbers(texts: pa.ChunkedArray) -> Doubles | None:
+    """The quick way, for a column of plain numbers and gaps."""
+    try:
+        # A failing cast is slow, so a glimpse goes first.
+        for part in (texts.slice(0, 16), texts):
+            if pc.any(gaps := pc.is_in(part, _EMPTY_TEXTS)).as_py():
+                part = pc.if_else(gaps, None, part)
+            converted = part.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(converted.to_numpy())
+
+
+class ColumnReader:
+    """Holds what is known of one column: how its numbers are written, and what it has held."""
+
+    def __init__(self, name: str, decimal: str | None = None, is_category: bool = False) -> None:
+        self.name, self.decimal, self.is_category = name, decimal, is_category
+        self.texts: dict[int, str] = {}  # by hash
+        self.counts = {"numbers": 0, "texts": 0, "unusable": 0}  # the rest were missing
+
+    def cell(self, value: Any, fallback_decimal: str | None = None) -> float:
+        is_number = isinstance(value, numbers.Real | np.bool_ | decimal.Decimal)
+        if is_number and not self.is_category:
+            try:
+                return float(value) if value == value else math.nan
+            except OverflowError:
+                return math.inf
+        text = text_of(value)
+        if not isinstance(value, datetime.date):
+            number = read_number(text, "." if is_number else self.decimal or fallback_decimal)
+            if number is not None and (not self.is_category or not text):
+                return number
+            if number is not None and not text.isdecimal():
+                text = f"{number:.15g}"  # so that 3.0 and 3 are one category
+        cell = _category_cell(text) if len(text) < 200 else category_cell(text)
+        if len(self.texts) < REMEMBERED_TEXTS:
+            self.texts[hash_in(cell) or 0] = text[:200]
+        return cell
+
+    def cells(self, column: pa.ChunkedArray, fallback_decimal: str | None = None) -> Doubles:
+        column = plain(column)
+        if pa.types.is_string(column.type):
+            if not self.is_category and (self.decimal or fallback_decimal) != ",":
+                if (values := _cast_to_numbers(column)) is not None:
+                    return values
+            self.decimal = self.decimal or decimal_mark(column)
+        elif not self.is_category and not pa.types.is_temporal(column.type):
+            return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
+        return map_distinct(column, lambda value: self.cell(value, fallback_decimal), np.float64)
+
+    def value_of(self, cell: float) -> Any:
+        """The reverse of `cell`, as far as the texts are remembered."""
+        identity = hash_in(cell)
+        if identity is None:
+            return None if math.isnan(cell) else cell
+        return self.texts.get(identity, f"#{identity:x}")

@@ -1,0 +1,369 @@
+"""Typed batches, and single rows, become the arrays that the loop takes."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise._compiled.state import Doubles, Doubles2, Longs
+from driftwise._errors import CellError, InputError, shown, unknown
+from driftwise._limits import COLUMNS
+from driftwise._replay.forecast import AT_ONCE, NEVER
+from driftwise._tables.cells import LARGEST_NUMBER, are_categories
+from driftwise._tables.columns import ColumnReader, map_distinct, plain
+from driftwise._tables.jsonl import flattened
+from driftwise._tables.labels import Labels
+from driftwise._tables.numbers import decimal_mark
+from driftwise._tables.options import SINGLE_ROLES, ReadOptions, Roles
+from driftwise._tables.source import SAMPLE_ROWS
+from driftwise._tables.times import DAY, NO_TIME, TimeReader, is_calendar
+
+_WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from 1 January 1970
+_HOURS = tuple(f"{hour:02}h" for hour in range(24))
+
+
+class Encoded(NamedTuple):
+    """A batch as arrays. `Rows`, in the loop, describes the fields."""
+
+    cells: Doubles2
+    targets: Doubles
+    weights: Doubles
+    givens: Doubles2
+    numbers: Longs
+    times: Longs
+    clock: Longs
+    dues: Longs
+
+    def take(self, chosen: Any) -> "Encoded":
+        return Encoded(*(part[chosen] if len(part) else part for part in self))
+
+
+def find_column(name: str, names: list[str]) -> str | None:
+    """The column of that name, whatever its letter case and spacing."""
+    if name in names:
+        return name
+    folded = " ".join(name.split()).casefold()
+    matches = [other for other in names if " ".join(other.split()).casefold() == folded]
+    if len(matches) > 1:
+        raise InputError(
+            f"{shown(name)} could be any of the columns {shown(matches)}. Give its exact name"
+        )
+    return matches[0] if matches else None
+
+
+def resolved(roles: Roles, names: list[str], optional: tuple[str, ...] = ()) -> Roles:
+    """The roles, spelled as the table spells them. A column may also be given by its position."""
+
+    def resolve(name: str, role: str) -> str:
+        found = find_column(name, names)
+        if found is None and name.lstrip("-").isdecimal() and 0 < abs(int(name)) <= len(names):
+            found = names[int(name) - (int(name) > 0)]
+        if found is None and role not in optional:
+            problem = unknown("column", name, names)
+            numeric = sum(name.lstrip("+-").replace(".", "").isdecimal() for name in names)
+            hint = (
+                ". If the file has no header, use --no-header" if 2 * numeric > len(names) else ""
+            )
+            raise InputError(f"{problem}{hint}")
+        return found or name
+
+    changes: dict[str, Any] = {
+        role: resolve(name, role)
+        for role in SINGLE_ROLES
+        if (name := getattr(roles, role)) is not None
+    }
+    if roles.target is not None and list(changes.values()).count(changes["target"]) > 1:
+        raise InputError(f"the target {shown(changes['target'])} cannot have another role too")
+    for role in ("drop", "category"):
+        changes[role] = [resolve(name, role) for name in getattr(roles, role)]
+    return dataclasses.replace(roles, **changes)
+
+
+class Encoder:
+    def __init__(self, roles: Roles, read: ReadOptions, regress: bool, gives_labels: bool) -> None:
+        self.roles, self.regress = roles, regress
+        self.gives_labels = gives_labels  # the `given` column holds predicted labels
+        self.columns: list[ColumnReader] = []
+        self.labels = Labels()
+        self.times = TimeReader(read.date_format)
+        self.decimal, self.decimal_is_given = read.decimal, read.decimal is not None
+        self._positions: dict[str, int] = {}  # by folded and by exact name; -1 if not a feature
+        self.unusable_targets = 0
+        self.reads_text = False  # labels come from a text file, which cannot tell 3 from "3"
+        self._marks: dict[str, str] = {}  # the decimal mark that each column's sample showed
+        self._role_readers: dict[str, ColumnReader] = {}
+
+    @property
+    def codes(self) -> int:
+        return len(self.labels.values)
+
+    def features_of(self, cells: Doubles) -> dict[str, Any]:
+        pairs = zip(self.columns, cells.tolist(), strict=False)
+        return {column.name: column.value_of(cell) for column, cell in pairs}
+
+    def label_of(self, code: int) -> Any:
+        return self.labels.values[code]
+
+    def code_of(self, label: Any) -> int:
+        code = self.labels.code(label)
+        if math.isnan(code):
+            raise InputError(f"{shown(label)} stands for a missing value, so it cannot be a label")
+        return int(code)
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block fails, forget the columns and labels that it added."""
+        columns, codes = len(self.columns), self.codes
+        try:
+            yield
+        except InputError:
+            if len(self.columns) > columns:
+                del self.columns[columns:]
+                self._positions = {name: p for name, p in self._positions.items() if p < columns}
+            self.labels.truncate(codes)
+            raise
+
+    def add_column(self, column: ColumnReader) -> int:
+        if len(self.columns) == COLUMNS:
+            raise InputError(f"{shown(column.name)} would pass the limit of {COLUMNS:,} columns")
+        position = self._positions[column.name] = len(self.columns)
+        self._positions.setdefault(column.name.casefold(), position)
+        self.columns.append(column)
+        return position
+
+    def position_of(self, name: str, siblings: Any, may_add: bool) -> int:
+        """Where a column's cells go, or -1 if it is not a feature."""
+        position = self._positions.get(name)
+        if position is None:
+            position = self._positions.get(name.casefold())
+        if position is not None:
+            known = self.columns[position].name
+            if known == name or known not in siblings:
+                return position
+        for role_name in (*self.roles.named, *self.roles.drop):
+            if role_name == name or (
+                role_name.casefold() == name.casefold() and role_name not in siblings
+            ):
+                return -1
+        if not may_add:
+            return -1
+        is_category = name.casefold() in map(str.casefold, self.roles.category)
+        return self.add_column(self._reader(name, is_category))
+
+    def _reader(self, name: str, is_category: bool = False) -> ColumnReader:
+        return ColumnReader(
+            name, self.decimal if self.decimal_is_given else self._marks.get(name), is_category
+        )
+
+    def _role_reader(self, name: str) -> ColumnReader:
+        return self._role_readers.setdefault(name, self._reader(name))
+
+    def is_derived(self, name: str) -> bool:
+        return name in (f"hour of {self.roles.time}", f"weekday of {self.roles.time}")
+
+    def _calendar(self, times: Longs, may_add: bool) -> Iterator[tuple[int, Doubles]]:
+        """The hour and the weekday, in UTC, as categories."""
+        dated = (times != NO_TIME) & is_calendar(times)
+        parts = (
+            ("hour", _HOURS, times % DAY // (DAY // 24)),
+            ("weekday", _WEEKDAYS, times // DAY % 7),
+        )
+        for part, texts, values in parts:
+            position = self.position_of(f"{part} of {self.roles.time}", (), may_add)
+            if position >= 0:
+                cells = np.full(len(texts), np.nan)
+                for value in np.unique(values[dated]).tolist():
+                    cells[value] = self.columns[position].cell(texts[value])
+                yield position, np.where(dated, cells[values], np.nan)
+
+    def set_decimal(self, mark: str) -> None:
+        self.decimal, self.decimal_is_given = mark, True
+        for reader in (*self.columns, *self._role_readers.values()):
+            reader.decimal = mark
+
+    def study(self, table: pa.Table) -> None:
+        """Tell from a sample how numbers and dates are written."""
+        self._marks.clear()
+        times = (self.roles.time, self.roles.label_time)
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if pa.types.is_string(column.type) and name in times:
+                self.times.study(column)
+            elif pa.types.is_string(column.type) and not self.decimal_is_given:
+                if mark := decimal_mark(column.slice(0, SAMPLE_ROWS)):
+                    self._marks[name] = mark
+        if not self.decimal_is_given:
+            for reader in (*self.columns, *self._role_readers.values()):
+                reader.decimal = self._marks.get(reader.name)
+            self.decimal = marks.pop() if len(marks := set(self._marks.values())) == 1 else None
+
+    def encode(
+        self, table: pa.Table, row_numbers: Longs, positions: Longs, learns: bool
+    ) -> Encoded:
+        """`row_numbers` are places in the file, for messages; `positions`, in the stream."""
+        roles, count = self.roles, table.num_rows
+
+        def read(name: str, convert: Callable[[Any], Any]) -> Any:
+            try:
+                return convert(table.column(name))
+            except CellError as error:
+                where = f"row {row_numbers[error.index]}, column {shown(name)}"
+                raise InputError(f"{where}: {error}") from None
+
+        def role(name: str | None, convert: Callable[[str, Any], Any], absent: Any) -> Any:
+            found = None if name is None else find_column(name, table.column_names)
+            if found is None:
+                return np.full(count, absent)
+            return read(found, lambda column: convert(found, column))
+
+        with self.all_or_nothing():
+            times = role(roles.time, lambda _, column: self._read_times(column, learns), NO_TIME)
+            placed = list(self._calendar(times, learns)) if roles.time else []
+            siblings = set(table.column_names)
+            for name, kind in zip(table.column_names, table.schema.types, strict=True):
+                known = len(self.columns)
+                if (position := self.position_of(name, siblings, learns)) >= 0:
+                    reader = self.columns[position]
+                    reader.is_category |= position >= known and pa.types.is_dictionary(kind)
+                    placed.append(
+                        (position, read(name, lambda c, r=reader: r.cells(c, self.decimal)))
+                    )
+            cells = np.full((count, len(self.columns)), np.nan)
+            for position, values in placed:
+                cells[:, position] = values
+            targets = role(roles.target, self._read_targets if learns else self._no_targets, np.nan)
+            weights = role(roles.weight if learns else None, self._read_weights, 1.0)
+            givens = np.zeros((0, 2))
+            if roles.given:
+                given = role(roles.given, self._read_givens, np.nan)
+                givens = np.column_stack([given, role(roles.confidence, self._read_shares, np.nan)])
+            clock = positions
+            dues = clock + roles.delay + 1 if roles.delay else np.full(count, AT_ONCE)
+            if roles.label_time and learns:
+                clock = times
+                dues = role(
+                    roles.label_time, lambda _, column: self._read_dues(column, times), NEVER
+                )
+        return Encoded(
+            cells,
+            targets,
+            weights,
+            givens,
+            positions,
+            np.where(times == NO_TIME, 0, times),
+            clock,
+            dues,
+        )
+
+    def count_cells(self, cells: Doubles2) -> None:
+        odd = ~(np.abs(cells) <= LARGEST_NUMBER)
+        for reader in self.columns[: cells.shape[1]]:
+            reader.counts["numbers"] += len(cells)
+        for position in np.flatnonzero(odd.any(0)).tolist() if odd.any() else ():
+            values, reader = cells[odd[:, position], position], self.columns[position]
+            reader.counts["numbers"] -= len(values)
+            reader.counts["texts"] += int(are_categories(values).sum())
+            reader.counts["unusable"] += int((~np.isnan(values)).sum())
+
+    def _read_times(self, column: pa.ChunkedArray, required: bool) -> Longs:
+        times = self.times.column(plain(column))
+        if required:
+            _refuse(times == NO_TIME, "the time is missing. Fill it in, or remove the row")
+        return times
+
+    def _read_dues(self, column: pa.ChunkedArray, times: Longs) -> Longs:
+        dues = self.times.column(plain(column))
+        dues = np.where(dues == NO_TIME, NEVER, dues)
+        _refuse(
+            dues < times,
+            "the label time is before the row's time, and a label cannot be known before its row. "
+            "Check that --time and --label-time are the right way round, and in one time zone",
+        )
+        return dues
+
+    def _read_numbers(self, name: str, column: pa.ChunkedArray, remedy: str) -> Doubles:
+        reader = self._role_reader(name)
+        values = reader.cells(column, self.decimal)
+        if (texts := are_categories(values)).any():
+            _refuse(texts, f"{shown(reader.value_of(values[texts][0]))} is not a number. {remedy}")
+        return values
+
+    def _no_targets(self, name: str, column: pa.ChunkedArray) -> Doubles:
+        return np.full(len(column), np.nan)
+
+    def _read_targets(self, name: str, column: pa.ChunkedArray) -> Doubles:
+        if self.regress:
+            values = self._read_numbers(name, column, "Mend it, or use --task classify")
+            self.unusable_targets += int((np.abs(values) > LARGEST_NUMBER).sum())
+            return np.where(np.abs(values) <= LARGEST_NUMBER, values, np.nan)
+        from_text = self.reads_text and pa.types.is_string(column.type)
+        return map_distinct(plain(column), lambda value: self.labels.code(value, from_text), float)
+
+    def _read_weights(self, name: str, column: pa.ChunkedArray) -> Doubles:
+        weights = self._read_numbers(name, column, "A weight must be one")
+        _refuse(~((weights >= 0) & (weights <= LARGEST_NUMBER)), WEIGHT_RULE)
+        return np.array(weights)
+
+    def _read_shares(self, name: str, column: pa.ChunkedArray) -> Doubles:
+        values = self._read_numbers(name, column, "It must be one from 0 to 1")
+        _refuse((values < 0) | (values > 1), "the value must lie in [0, 1]")
+        return values
+
+    def _read_givens(self, name: str, column: pa.ChunkedArray) -> Doubles:
+        values = (self._read_targets if self.gives_labels else self._read_shares)(name, column)
+        _refuse(np.isnan(values), "the value is missing. Fill it in, or remove the row")
+        return values
+
+    def encode_row(self, x: Mapping[Any, Any], learns: bool) -> tuple[list[float], int]:
+        """The row's cells, and its time."""
+        if not isinstance(x, Mapping):
+            raise InputError(f"a row must be a dict of features, not a {type(x).__name__}")
+        named, placed, time = flattened(dict(x)), [], NO_TIME
+        name = self.roles.time and find_column(self.roles.time, list(named))
+        try:
+            if name:
+                time = self.times.one(named[name])
+            if self.roles.time:
+                calendar = self._calendar(np.array([time]), learns)
+                placed = [(position, values.item()) for position, values in calendar]
+            for name, value in named.items():
+                if (position := self.position_of(name, named, learns)) >= 0:
+                    placed.append((position, self.columns[position].cell(value, self.decimal)))
+        except InputError as error:
+            raise InputError(f"column {shown(name)}: {error}") from None
+        cells = [math.nan] * len(self.columns)
+        for position, cell in placed:
+            cells[position] = cell
+        return cells, time
+
+    def encode_givens(self, given: Any, confidence: Any) -> tuple[float, float]:
+        reader = self._role_reader("")
+        value = self.encode_target(given) if self.gives_labels else reader.cell(given)
+        if math.isnan(value) or not (self.gives_labels or 0 <= value <= 1):
+            kind = "a prediction" if self.gives_labels else "a drift rate in [0, 1]"
+            raise InputError(f"{shown(given)} is not {kind}")
+        if confidence is not None and not 0 <= reader.cell(confidence) <= 1:
+            raise InputError(f"the probability must lie in [0, 1]; got {shown(confidence)}")
+        return value, reader.cell(confidence)
+
+    def encode_target(self, y: Any) -> float:
+        """A label's code, or a value. NaN if it is missing."""
+        if not self.regress:
+            return self.labels.code(y)
+        value = self._role_reader("").cell(y, self.decimal)
+        if are_categories(np.array([value]))[0]:
+            raise InputError(
+                f"the target {shown(y)} is not a number, and this model does regression"
+            )
+        return value if abs(value) <= LARGEST_NUMBER else math.nan
+
+
+WEIGHT_RULE = "a weight must be a finite number, 0 or more"
+
+
+def _refuse(wrong: Any, problem: str) -> None:
+    if wrong.any():
+        raise CellError(int(np.argmax(wrong)), problem)

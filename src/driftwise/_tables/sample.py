@@ -1,0 +1,93 @@
+"""What the first rows of a table suggest: the task, and columns that look like mistakes.
+
+This is the one place that looks ahead. It decides no prediction beyond the choice of task.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise._compiled.state import Doubles
+from driftwise._errors import CellError, InputError, shown
+from driftwise._tables.cells import are_categories
+from driftwise._tables.columns import ColumnReader
+from driftwise._tables.encoder import Encoded, Encoder
+
+_ENOUGH_ROWS = 50
+_FEW_CLASSES = 20
+_MANY_CLASSES = 200
+
+
+def infer_task(name: str, column: pa.ChunkedArray, decimal: str | None, must_classify: bool) -> str:
+    """Text and a few whole numbers are classes; so are many whole numbers that are evenly used."""
+    try:
+        cells = ColumnReader(name, decimal).cells(column)
+    except CellError as error:
+        raise InputError(f"row {error.index + 1}, column {shown(name)}: {error}") from None
+    texts, numbers = cells[are_categories(cells)], cells[np.isfinite(cells)]
+    values, counts = np.unique(numbers, return_counts=True)
+    whole = bool((values == np.round(values)).all())
+    if _are_ids(cells, counting=True):
+        raise InputError(
+            f"the target {shown(name)} looks like an id: nearly every row has its own value. Choose "
+            "the column to predict with --target, or insist on this one with --task"
+        )
+    if must_classify or pa.types.is_dictionary(column.type) or len(texts) >= len(numbers):
+        return "classify"
+    if len(values) <= 2 or (whole and len(values) <= min(_FEW_CLASSES, max(len(numbers) / 2, 5))):
+        return "classify"
+    codes = whole and len(values) <= _MANY_CLASSES and np.ptp(values) < 1.2 * len(values)
+    even = counts.min() >= 3 and np.quantile(counts, 0.2) >= 0.3 * np.quantile(counts, 0.8)
+    return "classify" if codes and even and values[0] in (0, 1) else "regress"
+
+
+def _are_ids(cells: Doubles, counting: bool) -> bool:
+    texts = cells[are_categories(cells)].view(np.int64)
+    if len(texts) >= max(_ENOUGH_ROWS, len(cells) / 2):
+        return len(np.unique(texts)) > 0.9 * len(texts)
+    if len(cells) < _ENOUGH_ROWS or not (cells == np.round(cells)).all():
+        return False
+    steps = np.diff(np.sort(cells) if counting else cells)
+    return bool((steps == 1).all() if counting else (steps > 0).all())
+
+
+def _gives_away(cells: Doubles, targets: Doubles, regress: bool) -> bool:
+    is_number = np.abs(cells) < 1e100
+    if regress:
+        if is_number.mean() < 0.9 or not np.ptp(cells[is_number]) or not np.ptp(targets[is_number]):
+            return False
+        return bool(abs(np.corrcoef(cells[is_number], targets[is_number])[0, 1]) > 0.9999)
+    classes, sizes = np.unique(targets, return_counts=True)
+    others = len(targets) - sizes.max()  # the mistakes of the majority class
+    if others < 10:
+        return False
+    values, places = np.unique(cells.view(np.int64), return_inverse=True)
+    if len(values) <= len(cells) / 10:
+        pairs, counts = np.unique(places * (classes[-1] + 1) + targets, return_counts=True)
+        best = np.zeros(len(values))
+        np.maximum.at(best, (pairs // (classes[-1] + 1)).astype(int), counts)
+        return bool(len(targets) - best.sum() <= 0.01 * others)
+    # Missing values sort last, so a column that is filled in for one class alone counts too.
+    ordered = targets[np.argsort(cells, kind="stable")]
+    return bool(
+        is_number.any() and np.count_nonzero(np.diff(ordered)) < len(classes) + 0.01 * others
+    )
+
+
+def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
+    notes, labelled = [], ~np.isnan(sample.targets)
+    for reader, cells in zip(encoder.columns, sample.cells.T, strict=False):
+        name, cells = shown(reader.name), np.ascontiguousarray(cells)
+        if _are_ids(cells, counting=False):
+            distinct = len(np.unique(cells.view(np.int64)))
+            notes.append(
+                f"column {name} looks like ids: {distinct:,} different values in the first "
+                f"{len(cells):,} rows. Leave it out with --drop, or name it with --time if it is one"
+            )
+        elif labelled.sum() >= _ENOUGH_ROWS and _gives_away(
+            cells[labelled], sample.targets[labelled], encoder.regress
+        ):
+            notes.append(
+                f"column {name} gives the target away in the first {labelled.sum():,} labelled rows. "
+                "If it is not known when a row arrives, it is a leak: leave it out with --drop"
+            )
+    return notes[:20]

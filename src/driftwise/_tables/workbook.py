@@ -1,0 +1,51 @@
+"""The first sheet of an Excel workbook."""
+
+import itertools
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+
+import pyarrow as pa
+
+from driftwise._errors import InputError
+from driftwise._limits import WORKBOOK_BYTES
+from driftwise._tables.records import HEAD_RECORDS, batches_of, column_names, filled, find_header
+
+
+def read_workbook(data: IO[bytes], wanted: Sequence[str], header: bool) -> Iterator[pa.Table]:
+    import openpyxl
+
+    if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > WORKBOOK_BYTES:
+        raise InputError(
+            f"the workbook unpacks past the limit of {WORKBOOK_BYTES:,} bytes. Export it as CSV"
+        )
+    try:
+        sheet = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets[0]
+        sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers record wrong ones
+        texts = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
+        records = filter(filled, texts)
+        head = list(itertools.islice(records, HEAD_RECORDS))
+        width = max(map(len, head), default=0)
+        head = [_fitted(record, width) for record in head]
+        start = find_header(head, wanted if header else ())
+        body = itertools.chain(head[start + header :], (_fitted(row, width) for row in records))
+        yield from batches_of(body, column_names(head[start], header))
+    except (KeyError, IndexError, ParseError) as error:
+        raise InputError(
+            f"this is not an Excel workbook ({error}). Save it again as .xlsx"
+        ) from None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str) and value.startswith("#") and value.endswith(("!", "?", "N/A")):
+        return ""  # a formula's error
+    return "" if value is None else str(value)
+
+
+def _fitted(record: list[str], width: int) -> list[str]:
+    if filled(record[width:]):
+        raise InputError(
+            "a row has cells to the right of the table: the rows are ragged. Clear them"
+        )
+    return record[:width] + [""] * (width - len(record))
