@@ -126,7 +126,8 @@ def run_job(
     if scheduler:
         if predictions or resumed:
             raise InputError(
-                "--scheduler leaves rows and models on the workers, so it cannot write predictions or resume"
+                "--scheduler leaves rows and models on the workers, so it cannot write "
+                "predictions or resume"
             )
         from driftwise._replay.cluster import replay_on_cluster
 

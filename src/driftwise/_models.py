@@ -97,7 +97,7 @@ class Model(_FleetOwner):
         return self._single.probabilities()
 
     def learn_one(self, x: Features, y: Any, w: float = 1.0) -> None:
-        """Score the model on a row, then learn it with weight `w`. A missing `y` teaches nothing."""
+        """Score the model on a row, then learn it at weight `w`. A missing `y` is skipped."""
         self._single.learn(x, y, w)
 
     def forecast_one(self, x: Features, id: Hashable | None = None, w: float = 1.0) -> Forecast:
@@ -188,7 +188,7 @@ class Classifier(Model):
     """Predicts a label. `model` is a name or a spec, and `options` are that model's.
 
     >>> model = Classifier(label_history=False)
-    >>> for amount, label in [(9.5, "fine"), (900.0, "fraud"), (12.0, "fine"), (870.0, "fraud")] * 5:
+    >>> for amount, label in [(9.5, "fine"), (900, "fraud"), (12, "fine"), (870, "fraud")] * 5:
     ...     model.learn_one({"amount": amount, "shop": "A"}, label)
     >>> model.predict_one({"amount": 910.0, "shop": "A"})
     'fraud'
@@ -273,7 +273,7 @@ class Monitor(_FleetOwner):
 def wrap(fleet: Fleet) -> Any:
     """The public object for a fleet."""
     kinds = {"amrc": AMRC, "window": WindowLearner, OUTSIDE: Monitor}
-    owner = object.__new__(
+    owner: _FleetOwner = object.__new__(
         kinds.get(fleet.specs[0].name, Regressor if fleet.regress else Classifier)
     )
     owner._own(fleet)

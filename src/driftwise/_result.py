@@ -47,7 +47,8 @@ class Result:
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's leave each other alone.
-        return f'<iframe srcdoc="{html.escape(self._page())}" sandbox style="width:100%;height:900px;border:0"></iframe>'
+        page, style = html.escape(self._page()), "width:100%;height:900px;border:0"
+        return f'<iframe srcdoc="{page}" sandbox style="{style}"></iframe>'
 
     def __repr__(self) -> str:
         from driftwise._report.terminal import as_text, result_parts

@@ -150,14 +150,14 @@ Trials = dict[tuple[float, int], Trial]
 
 
 def _block_losses(
-    plan: Plan, trials: Trials, window: float, ages: Callable[[int], Sequence[int]]
+    plan: Plan, trials: Trials, window: float, ages: Sequence[Sequence[int]]
 ) -> tuple[Any, Any]:
-    """Each scored block's mean loss over fits of the given ages, and its weight."""
+    """Each scored block's mean loss over the fits whose ages are listed for it, and its weight."""
     blocks = range(_FIRST_SCORED, plan.blocks)
     sums = np.array(
-        [np.mean([trials[window, b - age].losses[age] for age in ages(b)]) for b in blocks]
+        [np.mean([trials[window, b - age].losses[age] for age in ages[b]]) for b in blocks]
     )
-    weights = np.array([trials[window, b - ages(b)[0]].weights[ages(b)[0]] for b in blocks])
+    weights = np.array([trials[window, b - ages[b][0]].weights[ages[b][0]] for b in blocks])
     if not weights.any():
         raise InputError("the later part of the table has no labelled rows to test on")
     return sums / np.maximum(weights, 1e-300), weights
@@ -178,8 +178,9 @@ def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[st
         if most is None:
             break
         series = {
-            w: _block_losses(plan, trials, w, lambda block, n=spacing: [block % n]) for w in windows
-        }  # type: ignore[misc]
+            w: _block_losses(plan, trials, w, [[block % spacing] for block in range(plan.blocks)])
+            for w in windows
+        }
         means = {window: mean_and_margin(*series[window]) for window in windows}
         best, *others = sorted(windows, key=lambda window: means[window][0])
         for rank, window in enumerate(others, 1):
@@ -208,23 +209,29 @@ def _advice(
     plan: Plan, trials: Trials, windows: list[float], pruned: list[dict[str, Any]]
 ) -> dict[str, Any]:
     series = {
-        (window, interval): _block_losses(plan, trials, window, lambda _, n=interval: range(n))  # type: ignore[misc]
+        (window, interval): _block_losses(plan, trials, window, [range(interval)] * plan.blocks)
         for window in windows
         for interval in INTERVALS
     }
     best = min(series, key=lambda choice: mean_and_margin(*series[choice])[0])
-    choices = []
+    choices: list[dict[str, Any]] = []
     for (window, interval), (losses, weights) in series.items():
         loss, margin = mean_and_margin(losses, weights)
         gap, gap_margin = mean_and_margin(losses - series[best][0], weights)
         rows = float(np.mean([trials[window, block].training_rows for block in range(plan.blocks)]))
         choices.append(
             {
-                "window": _finite(window), "retrain_every": interval * plan.step, "loss": loss, "margin": margin,
-                "behind": gap, "behind_margin": gap_margin, "tied": bool(gap <= gap_margin), "training_rows": round(rows),
+                "window": _finite(window),
+                "retrain_every": interval * plan.step,
+                "loss": loss,
+                "margin": margin,
+                "behind": gap,
+                "behind_margin": gap_margin,
+                "tied": bool(gap <= gap_margin),
+                "training_rows": round(rows),
                 "cost": rows / (interval * plan.step * plan.rows_a_unit),
             }
-        )  # fmt: skip
+        )
     fresh = [
         trials[best[0], block].first_block_losses for block in range(_FIRST_SCORED, plan.blocks)
     ]

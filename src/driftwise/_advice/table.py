@@ -14,7 +14,7 @@ from driftwise._replay.feed import numbered, prepare, sorted_by_time
 from driftwise._replay.forecast import AT_ONCE
 from driftwise._replay.run import Job, new_fleet, set_reading, settled
 from driftwise._tables.cells import HASH_MASK, LARGEST_NUMBER, are_categories
-from driftwise._tables.encoder import Encoded
+from driftwise._tables.encoded import Encoded
 from driftwise._tables.sample import suspicious_columns
 from driftwise._tables.source import SAMPLE_ROWS, Source
 from driftwise._tables.times import DAY, is_calendar
@@ -43,7 +43,7 @@ class Table:
         """The rows that came in [start, end), and whose labels were known at `end`."""
         first, last = np.searchsorted(self.clock, [start, end])
         known = (self.dues[first:last] <= end) & (self.weights[first:last] > 0)
-        return first + np.flatnonzero(known)
+        return int(first) + np.flatnonzero(known)
 
     def matrices(self, training: Longs, test: slice) -> tuple[Doubles2, Doubles2]:
         """Numbers, and one-hots of the values that are commonest among the training rows."""
@@ -119,6 +119,17 @@ def load_table(source: Source, job: Job, unit: str | None) -> Table:
         raise InputError(
             f"there are {labelled.sum():,} labelled rows, and advice needs at least {LEAST_ROWS}"
         )
-    columns = (array[labelled] for array in (whole.targets, whole.weights, clock, dues))
+    whole = whole.take(labelled)
     names, texts = [c.name for c in encoder.columns], [c.texts for c in encoder.columns]
-    return Table(fleet.regress, unit, names, whole.cells[labelled], texts, *columns, warnings)
+    return Table(
+        fleet.regress,
+        unit,
+        names,
+        whole.cells,
+        texts,
+        whole.targets,
+        whole.weights,
+        clock[labelled],
+        dues[labelled],
+        warnings,
+    )

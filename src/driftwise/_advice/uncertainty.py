@@ -8,7 +8,8 @@ from driftwise._compiled.state import Doubles
 def mean_and_margin(values: Doubles, weights: Doubles) -> tuple[float, float]:
     """The weighted mean of a series of blocks, and the half width of its 95% interval.
 
-    The variance is Newey and West's, which allows for neighbouring blocks being alike.
+    Neighbouring blocks may be alike, so the variance is the larger of Newey and West's and that
+    of a first-order autoregression.
     """
     from scipy import stats
 
@@ -20,12 +21,14 @@ def mean_and_margin(values: Doubles, weights: Doubles) -> tuple[float, float]:
     covariances = sum(
         (1 - lag / (reach + 1)) * (terms[lag:] @ terms[:-lag]) for lag in range(1, reach)
     )
-    variance = (variance + 2 * max(covariances, 0)) * count / (count - 1)
+    likeness = min(terms[1:] @ terms[:-1] / variance, 0.9) if variance else 0.0
+    variance = max(variance, variance + 2 * covariances, variance * (1 + likeness) / (1 - likeness))
+    variance *= count / (count - 1)
     return mean, float(stats.t.ppf(0.975, max(1.5 * count / reach, 2)) * np.sqrt(variance))
 
 
 def dependence_reach(losses: Doubles) -> tuple[int, float]:
-    """The last lag before the losses' autocorrelation fades, and the rows worth one independent row."""
+    """The last lag before autocorrelation fades, and how many rows are worth one on its own."""
     centred, count = losses - losses.mean(), len(losses)
     if count < 20 or not centred.any():
         return 0, 1.0
@@ -36,7 +39,7 @@ def dependence_reach(losses: Doubles) -> tuple[int, float]:
     lags, sums = np.arange(len(correlations)), np.append(0, np.cumsum(correlations))
     ends = np.minimum(2 * lags + 1, len(correlations))
     faded = (sums[ends] - sums[lags]) / (ends - lags) < np.maximum(
-        0.01, 3 / np.sqrt(count * (ends - lags))
+        0.01, 3 * (1 + 2 * sums[lags]) / np.sqrt(count * (ends - lags))
     )
     reach = int(np.argmax(faded)) if faded.any() else len(correlations)
     return reach, float(1 + 2 * sums[reach])

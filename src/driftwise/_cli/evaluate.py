@@ -44,7 +44,7 @@ def evaluate(
 
 def monitor(
     file: o.File,
-    prediction: Annotated[str, typer.Option(metavar="COL", help="The outside model's predictions.")],
+    prediction: Annotated[str, typer.Option(metavar="COL", help="Your model's predictions.")],
     probability: Annotated[
         str | None, typer.Option(metavar="COL", help="Its probability for each prediction.")
     ] = None,

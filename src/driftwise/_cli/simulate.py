@@ -20,18 +20,41 @@ def _option(name: str, help: str) -> Any:
 def simulate(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help=_SCENARIOS)],
     rows: Annotated[int | None, _option("--rows", "Default: 8,000.")] = None,
-    r: Annotated[float | None, _option("--r", "Rows are β-mixing at this rate. Default: independent.")] = None,
-    noise: Annotated[float | None, _option("--noise", "Chance that a label is flipped. Default: 0.1.")] = None,
-    alpha: Annotated[float | None, _option("--alpha", "sublinear: drift sums to T^alpha. Default: 0.5.")] = None,
-    gamma: Annotated[float | None, _option("--gamma", "constant: drift a row. Default: 0.001.")] = None,
-    period: Annotated[int | None, _option("--period", "Rows between changes. Default: 1,000.")] = None,
-    features: Annotated[int | None, _option("--features", "per-feature: how many. Default: 20.")] = None,
-    drifting: Annotated[int | None, _option("--drifting", "per-feature: how many move. Default: 2.")] = None,
-    out: Annotated[str | None, _option("--out", "Write the stream here. Default: standard output, if no model is run.")] = None,
-    truth: Annotated[bool, _option("--truth", "Add the columns chance and drift to the stream.")] = False,
-    plot: Annotated[Path | None, _option("--plot", "Plot cumulative excess risk: .png, .svg or .pdf.")] = None,
-    model: o.Models = None, seed: o.Seed = None, json: o.Json = False,
-) -> None:  # fmt: skip
+    r: Annotated[
+        float | None, _option("--r", "Rows are β-mixing at this rate. Default: independent.")
+    ] = None,
+    noise: Annotated[
+        float | None, _option("--noise", "Chance that a label is flipped. Default: 0.1.")
+    ] = None,
+    alpha: Annotated[
+        float | None, _option("--alpha", "sublinear: drift sums to T^alpha. Default: 0.5.")
+    ] = None,
+    gamma: Annotated[
+        float | None, _option("--gamma", "constant: drift a row. Default: 0.001.")
+    ] = None,
+    period: Annotated[
+        int | None, _option("--period", "Rows between changes. Default: 1,000.")
+    ] = None,
+    features: Annotated[
+        int | None, _option("--features", "per-feature: how many. Default: 20.")
+    ] = None,
+    drifting: Annotated[
+        int | None, _option("--drifting", "per-feature: how many move. Default: 2.")
+    ] = None,
+    out: Annotated[
+        str | None,
+        _option("--out", "Write the stream here. Default: standard output, if no model is run."),
+    ] = None,
+    truth: Annotated[
+        bool, _option("--truth", "Add the columns chance and drift to the stream.")
+    ] = False,
+    plot: Annotated[
+        Path | None, _option("--plot", "Plot cumulative excess risk: .png, .svg or .pdf.")
+    ] = None,
+    model: o.Models = None,
+    seed: o.Seed = None,
+    json: o.Json = False,
+) -> None:
     """Write a drifting stream whose truth is known, or measure models' excess risk on it."""
     from driftwise._report.grids import Grid
     from driftwise._report.predictions import write_tables

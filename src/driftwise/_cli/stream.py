@@ -35,11 +35,11 @@ def stream(
         str | None, typer.Option(metavar="SPEC", help="For a new folder. Default: auto.")
     ] = None,
     task: Annotated[
-        str | None, typer.Option("--task", metavar="TASK", help="classify (the default) or regress.")
+        str | None, typer.Option("--task", metavar="TASK", help="classify (default) or regress.")
     ] = None,
     max_pending: Annotated[
         int | None,
-        typer.Option(metavar="N", help=f"Rows that may wait for labels. Default: {PENDING_EVENTS:,}."),
+        typer.Option(metavar="N", help=f"Most rows awaiting labels. Default: {PENDING_EVENTS:,}."),
     ] = None,
     resume: o.Resume = None, by: o.By = None, time: o.Time = None, seed: o.Seed = None,
     coverage: o.Coverage = None, confidence: o.Confidence = None, block_size: o.BlockSize = None,
@@ -69,7 +69,8 @@ def stream(
             sys.stdout.flush()
         fleet = live._fleet
         print(
-            f"driftwise: {fleet.rows:,} rows; {len(fleet.held):,} pending; {fleet.expired:,} expired",
+            f"driftwise: {fleet.rows:,} rows; {len(fleet.held):,} pending; "
+            f"{fleet.expired:,} expired",
             file=sys.stderr,
         )
         if report or save:

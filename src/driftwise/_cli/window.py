@@ -13,10 +13,11 @@ def window(
     file: o.File,
     estimator: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="An import path: a scikit-learn class, object or factory. Default: histogram boosting."),
+        typer.Option(metavar="PATH", help="By import path. Default: histogram boosting."),
     ] = None,
     unit: Annotated[
-        str | None, typer.Option("--unit", metavar="UNIT", help="rows or days. Default: days, given two weeks of dates.")
+        str | None,
+        typer.Option("--unit", metavar="UNIT", help="rows, or days: the default given dates."),
     ] = None,
     target: o.Target = None, time: o.Time = None, label_time: o.LabelTime = None,
     delay: o.Delay = 0, drop: o.Drop = None, category: o.Category = None, weight: o.Weight = None,

@@ -18,6 +18,8 @@ from driftwise._compiled.state import (
 
 # Which of a row's fields a learner reads.
 NO_FEATURES, NATIVE_FEATURES, DENSE_FEATURES = range(3)
+WARM_UP = 12  # values; before so many, a wild one cannot be told, and reaches the learner
+WILD_BEYOND = 1000.0  # spreads; such a cell counts as missing
 LARGEST_RAW = 1e36
 MISSING_RAW = -4 * LARGEST_RAW
 

@@ -86,7 +86,8 @@ def _vote(model: DWM, expert: int, row: Row) -> int:
             deviation = load(row.dense, start) - load(model.means, (expert, label, start))
             variance += _VARIANCE_FLOOR
             cost += log(variance) + deviation * deviation / variance
-        model._scores[label] = np.log(count) - 0.5 * total(cost)
+        padding = (len(row.dense) - row.dense_count) * np.log(1 / (count + 1) + _VARIANCE_FLOOR)
+        model._scores[label] = np.log(count) - 0.5 * (total(cost) - padding)
     return argmax(model._scores, row.classes)
 
 

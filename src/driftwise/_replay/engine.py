@@ -17,7 +17,7 @@ from driftwise._replay.forecast import FORECAST_TYPE, FORECAST_WORDS
 from driftwise._replay.loop import Machine, Rows, bring_label, replay
 from driftwise._replay.pending import is_full, release
 from driftwise._risk.options import RiskOptions
-from driftwise._tables.encoder import Encoded
+from driftwise._tables.encoded import Encoded
 
 
 class Answers(NamedTuple):

@@ -5,15 +5,14 @@ import numpy as np
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, fill, scramble
 from driftwise._compiled.state import Ints, Longs, State
-from driftwise._learners.base import LARGEST_RAW, MISSING_RAW, Row, Shape
-from driftwise._replay.scaler import FAR, WARM_UP, Scaler, observe
+from driftwise._learners.base import LARGEST_RAW, MISSING_RAW, WARM_UP, WILD_BEYOND, Row, Shape
+from driftwise._replay.scaler import FAR, Scaler, observe
 from driftwise._tables.cells import CATEGORY_MARK, HASH_MASK, LARGEST_NUMBER
 
 OWN_SLOTS_A_COLUMN = 512
 OWN_SLOTS = 3072
 SHARED_SLOTS = 1024  # values past either quota share these, by hash
 ONE_HOT_VALUES = 128  # later slots share these dense positions
-WILD_BEYOND = 1000.0  # spreads
 
 
 class Features(State):

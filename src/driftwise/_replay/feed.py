@@ -11,8 +11,9 @@ from driftwise._compiled.state import Longs
 from driftwise._errors import CellError, InputError, shown
 from driftwise._replay.fleet import NO_KEY, Fleet, Keys
 from driftwise._tables.columns import map_distinct, plain
-from driftwise._tables.encoder import Encoded, find_column
+from driftwise._tables.encoded import Encoded
 from driftwise._tables.labels import identity_of
+from driftwise._tables.names import find_column
 from driftwise._tables.times import NO_TIME
 
 _KEYED_BATCH_CELLS = 4_000_000  # enough rows for each key that Python's share stays small
@@ -119,7 +120,8 @@ def _check_order(fleet: Fleet, times: Longs, keys: Keys | None, numbers: Longs) 
         earlier[span.start] = fleet.latest_times.get(key, NO_TIME)
     if (backwards := times < earlier).any():
         raise InputError(
-            f"row {numbers[order[backwards].min()]}, column {shown(fleet.encoder.roles.time)}: time "
+            f"row {numbers[order[backwards].min()]}, column {shown(fleet.encoder.roles.time)}: "
+            "time "
             "runs backwards, to before a row that has been replayed. Use --sort to put a file in "
             "order; when resuming, give only rows that follow the saved ones"
         )

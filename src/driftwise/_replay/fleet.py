@@ -13,7 +13,8 @@ from driftwise._limits import KEYS, PENDING_EVENTS
 from driftwise._replay.engine import Answers, Engine, rows_for
 from driftwise._replay.forecast import FORECAST_TYPE
 from driftwise._risk.options import RiskOptions
-from driftwise._tables.encoder import Encoded, Encoder
+from driftwise._tables.encoded import Encoded
+from driftwise._tables.encoder import Encoder
 from driftwise._tables.options import ReadOptions, Roles
 
 TASKS = ("classify", "regress")
@@ -99,7 +100,7 @@ class Fleet:
         keys: Keys | None,
         keep: bool = False,
         predict_only: bool = False,
-        run_all: Callable[..., Iterable[Any]] = map,
+        run_all: Callable[..., Iterable[Answers]] = map,
     ) -> Answers:
         """Run a batch through every model, and give the first model's answers if `keep`.
 

@@ -18,7 +18,7 @@ from driftwise._replay.feed import Batch, named_errors, numbered, prepare, sorte
 from driftwise._replay.fleet import Fleet
 from driftwise._report.predictions import Spool, prediction_table
 from driftwise._risk.options import RiskOptions
-from driftwise._tables.encoder import resolved
+from driftwise._tables.names import resolved
 from driftwise._tables.options import SINGLE_ROLES, ReadOptions, Roles
 from driftwise._tables.sample import infer_task, suspicious_columns
 from driftwise._tables.source import SAMPLE_ROWS, Source
@@ -182,7 +182,8 @@ def _check_columns(fleet: Fleet, names: list[str]) -> None:
     absent = [name for name in expected if name.casefold() not in present]
     if absent and len(absent) == len(expected):
         raise InputError(
-            f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and its header"
+            f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and "
+            "its header"
         )
     if absent:
         print(

@@ -7,10 +7,10 @@ limited, and a wild value has none. A run of far values is no accident, so it re
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import clip, lower_median
+from driftwise._compiled.numerics import clip, median_and_deviation
 from driftwise._compiled.state import Doubles, Doubles2, State
+from driftwise._learners.base import WARM_UP
 
-WARM_UP = 12
 FAR = 8.0  # spreads: the limit on a value's pull, and on standardised values
 _HORIZON = 5000.0  # rows
 _RUN_TO_RESTART = 8.0
@@ -87,18 +87,10 @@ def _observe_unusual(scaler: Scaler, series: int, value: float) -> None:
 @kernel
 def _warm_up(scaler: Scaler, series: int, value: float) -> None:
     """Start again from the first values, leaving out those far from their median."""
-    values, work = scaler.first_values[series], scaler._sorted
+    values = scaler.first_values[series]
     count = int(scaler.counts[series]) + 1
     values[count - 1] = value
-    for index in range(count):
-        work[index] = values[index]
-    median = lower_median(work, count)
-    moved = 0
-    for index in range(count):
-        if values[index] != median:
-            work[moved] = abs(values[index] - median)
-            moved += 1
-    typical = lower_median(work, moved) if moved else 0.0
+    median, typical, moved = median_and_deviation(values[:count], scaler._sorted)
     scaler.lone_deviations[series] = typical
     limit = 50 * typical if moved > 1 else 0.0
     scaler.counts[series] = scaler.variances[series] = 0

@@ -121,7 +121,7 @@ def _score_label(scores: Scores, row: Row, forecast: Forecast, label: int, sums:
     for other in range(forecast.classes):
         chance = row.answer[other]
         set_size += other != forecast.choice and chance >= forecast.set_threshold
-        odds_bits = np.float64(chance / max(1 - chance, 1e-30)).view(np.int64)
+        odds_bits = int(np.float64(chance / max(1 - chance, 1e-30)).view(np.int64))
         odds_bin = min(max((odds_bits >> 47) - (1023 - 16) * 32, 0), ODDS_BINS - 1)
         scores.odds[row.code_of_class[other], int(other == label), odds_bin] += weight
     sums[WIDTH] += weight * set_size

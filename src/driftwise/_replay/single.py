@@ -13,8 +13,10 @@ from driftwise._replay.engine import Engine, rows_for
 from driftwise._replay.fleet import NO_KEY, Fleet
 from driftwise._replay.forecast import AT_ONCE, FORECAST_TYPE, HELD
 from driftwise._tables.cells import LARGEST_NUMBER
-from driftwise._tables.encoder import WEIGHT_RULE, Encoded, find_column
+from driftwise._tables.encoded import Encoded
+from driftwise._tables.encoder import WEIGHT_RULE
 from driftwise._tables.labels import identity_of
+from driftwise._tables.names import find_column
 from driftwise._tables.times import NO_TIME
 
 _PREDICTION = FORECAST_TYPE.names.index("prediction")  # type: ignore[union-attr]
@@ -60,7 +62,9 @@ class SingleRows:
             np.zeros((1, self._width)), numbers[:1], numbers[1:], givens, *counters[:, None]
         )
         self._rows, self._answers = rows_for(batch, self._codes, True, False)
-        self._numbers, self._counters, self._cells = numbers.data, counters.data, batch.cells
+        self._numbers: Any = numbers.data
+        self._cells: Any = batch.cells
+        self._counters = counters.data
         self._words = self._rows.forecasts[0].data
         self._values = self._rows.forecasts[0].view(np.float64).data
         self._pack = struct.Struct(f"{self._width}d").pack_into
@@ -186,7 +190,8 @@ class SingleRows:
         """Answer a row, and keep it until its label is brought."""
         if identifier in self.fleet.held:
             raise InputError(
-                f"the id {shown(identifier)} is already waiting for its label. Give each row its own"
+                f"the id {shown(identifier)} is already waiting for its label. Give each row its "
+                "own"
             )
         weight, slots = checked_weight(weight), []
         self.load(x, True)

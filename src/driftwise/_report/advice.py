@@ -23,9 +23,13 @@ def advice_parts(advice: dict[str, Any]) -> Iterator[RenderableType]:
 
     def line(choice: dict[str, Any], verdict: str) -> list[str]:
         return [
-            length(choice["window"]), length(choice["retrain_every"]), f"{choice['loss']:.4g} ± {choice['margin']:.2g}",
-            f"{choice['behind']:.2g} ± {choice['behind_margin']:.2g}", f"{choice['cost']:.3g}" if "cost" in choice else "", verdict,
-        ]  # fmt: skip
+            length(choice["window"]),
+            length(choice["retrain_every"]),
+            f"{choice['loss']:.4g} ± {choice['margin']:.2g}",
+            f"{choice['behind']:.2g} ± {choice['behind_margin']:.2g}",
+            f"{choice['cost']:.3g}" if "cost" in choice else "",
+            verdict,
+        ]
 
     chosen, dependence = advice["recommended"], advice["dependence"]
     rows = [
@@ -52,11 +56,13 @@ def advice_parts(advice: dict[str, Any]) -> Iterator[RenderableType]:
         Grid(f"{advice['fits']:,} fits, tested on {advice['scored']:,} rows", header, rows)
     )
     yield Text(
-        "Margins are 95%, and allow for dependence. Cost is rows trained on for each row that arrives."
+        "Margins are 95%, and allow for dependence. Cost is rows trained on for each row that "
+        "arrives."
     )
     ties = sum(choice["tied"] for choice in advice["choices"])
     yield Text(
-        f"Train on {'the last ' * bool(chosen['window'])}{length(chosen['window'])}, and retrain every {length(chosen['retrain_every'])}. "
+        f"Train on {'the last ' * bool(chosen['window'])}{length(chosen['window'])}, and retrain "
+        f"every {length(chosen['retrain_every'])}. "
         + (
             f"That is the cheapest of {ties} choices that tie for the lowest loss."
             if ties > 1
@@ -65,8 +71,10 @@ def advice_parts(advice: dict[str, Any]) -> Iterator[RenderableType]:
     )
     if dependence["reach"]:
         yield Text(
-            f"Losses depend on each other up to {dependence['reach']:,} rows apart, so a stride of {dependence['stride']:,} gives "
-            f"nearly independent rows. About {dependence['rows_per_independent_row']:.3g} rows carry the evidence of one."
+            f"Losses depend on each other up to {dependence['reach']:,} rows apart, so a stride "
+            f"of {dependence['stride']:,} gives "
+            f"nearly independent rows. About {dependence['rows_per_independent_row']:.3g} rows "
+            "carry the evidence of one."
         )
     else:
         yield Text("Losses show no dependence from row to row, so the stride is 1.")

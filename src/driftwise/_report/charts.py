@@ -22,9 +22,15 @@ from driftwise._report.terminal import printable
 from driftwise._tables.times import is_calendar
 
 STYLE: Any = {
-    "svg.fonttype": "none", "svg.hashsalt": "driftwise", "text.parse_math": False, "text.usetex": False,
-    "font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False,
-}  # fmt: skip
+    "svg.fonttype": "none",
+    "svg.hashsalt": "driftwise",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
 _BLUE, _ORANGE, _GREYS = "#0b61a4", "#d9730d", ("#8a8f98", "#c3c7cd")
 _POINTS = 64
 _HEAT_ROWS = 16
@@ -130,7 +136,10 @@ def _accumulated(summary: dict[str, Any], lead: Tally) -> Chart:
         label="absolute error" if regress else "mistakes",
     )
     axes.plot(x, sums[:, column.RISK], "--", color=_ORANGE, label="summed risk")
-    caption = "The guarantee is for unweighted mistakes, or capped and scaled errors; the audit checks it."
+    caption = (
+        "The guarantee is for unweighted mistakes, or capped and scaled errors; the audit checks "
+        "it."
+    )
     if not regress and not weighted:
         gap = summary["models"][0]["audit"][0]["promised"]
         axes.fill_between(

@@ -28,9 +28,12 @@ def model_grid(summary: dict[str, Any]) -> Grid:
     ]
     if summary["task"] == "classify":
         columns = [
-            ("error", "error", share), ("balanced error", "balanced_error", share), ("mean risk", "mean_risk", share),
-            ("log loss", "log_loss", _fixed), ("AUC", "auc", _fixed),
-        ]  # fmt: skip
+            ("error", "error", share),
+            ("balanced error", "balanced_error", share),
+            ("mean risk", "mean_risk", share),
+            ("log loss", "log_loss", _fixed),
+            ("AUC", "auc", _fixed),
+        ]
     columns += [
         ("κ vs majority", "kappa_majority", _fixed),
         ("κ vs no-change", "kappa_no_change", _fixed),
@@ -89,11 +92,18 @@ def audit_grid(summary: dict[str, Any]) -> Grid:
     }
     rows = [
         [
-            names[entry["bound"]], figure(entry["promised"]), figure(entry["observed"]), "held" if entry["held"] else "broke",
-            entry["assumes"], ", ".join(f"{first:,}–{min(last, summary['rows']):,}" for first, last in entry["where"][-3:]) or "–",
+            names[entry["bound"]],
+            figure(entry["promised"]),
+            figure(entry["observed"]),
+            "held" if entry["held"] else "broke",
+            entry["assumes"],
+            ", ".join(
+                f"{first:,}–{min(last, summary['rows']):,}" for first, last in entry["where"][-3:]
+            )
+            or "–",
         ]
         for entry in summary["models"][0]["audit"]
-    ]  # fmt: skip
+    ]
     return Grid(
         "Audit", ["bound", "at most", "observed", "verdict", "assumes", "latest weak rows"], rows
     )
@@ -102,11 +112,16 @@ def audit_grid(summary: dict[str, Any]) -> Grid:
 def change_grid(summary: dict[str, Any]) -> Grid:
     rows = [
         [
-            change["feature"], change["class"], f"{change['moved']:+.3g}", f"{change['distance']:.2f}", f"{change['speed']:.2g}",
-            (change["time"] or "")[:10] or f"row {change['row']:,}", "yes" if change["announced"] else "no",
+            change["feature"],
+            change["class"],
+            f"{change['moved']:+.3g}",
+            f"{change['distance']:.2f}",
+            f"{change['speed']:.2g}",
+            (change["time"] or "")[:10] or f"row {change['row']:,}",
+            "yes" if change["announced"] else "no",
         ]
         for change in summary["changes"][:LISTED]
-    ]  # fmt: skip
+    ]
     header = [
         "feature",
         "class",

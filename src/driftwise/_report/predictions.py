@@ -153,7 +153,7 @@ def _write_text(tables: Iterable[pa.Table], suffix: str, file: IO[bytes]) -> Non
 
 
 def write_tables(tables: Iterable[pa.Table], path: PathLike) -> None:
-    """As Parquet, JSON Lines, TSV or CSV, by the suffix, with .gz if wanted. "-" is standard output."""
+    """As Parquet, JSON Lines, TSV or CSV by the suffix, perhaps .gz. "-" is standard output."""
     name = Path(str(path).lower())
     output: AbstractContextManager[IO[bytes]] = (
         nullcontext(sys.stdout.buffer) if path == "-" else atomic(path)

@@ -38,7 +38,8 @@ def _standing(summary: dict[str, Any]) -> list[str]:
         return []
     best, noun = min(baselines, key=lambda model: model[key] or 0), "MAE" if key == "mae" else key
     return [
-        f"{model['name']} {'beats' if model['beats_baselines'] else 'does no better than'} the trivial "
+        f"{model['name']} {'beats' if model['beats_baselines'] else 'does no better than'} the "
+        "trivial "
         f"baselines: its {noun} is {figure(model[key], key == 'error')}, against "
         f"{figure(best[key], key == 'error')} for {best['name']}."
         for model in models
@@ -71,8 +72,10 @@ def _outlook(summary: dict[str, Any]) -> list[str]:
     if outlook["limit"] is None or (as_share and outlook["limit"] >= 1):
         return []
     return [
-        f"Over the next {outlook['block_size']:,} labels, expect {'an error' if as_share else 'an MAE'} of at "
-        f"most {figure(outlook['limit'], as_share)} ({outlook['confidence']:.0%} limit; earlier ones were "
+        f"Over the next {outlook['block_size']:,} labels, expect "
+        f"{'an error' if as_share else 'an MAE'} of at "
+        f"most {figure(outlook['limit'], as_share)} ({outlook['confidence']:.0%} limit; earlier "
+        "ones were "
         f"exceeded in {outlook['exceeded']:,} of {outlook['blocks']:,} blocks)."
     ]
 
@@ -90,7 +93,8 @@ def _changes(summary: dict[str, Any]) -> list[str]:
             else []
         )
     parts = [
-        f"{change['feature']} {'rose' if change['moved'] > 0 else 'fell'} by {figure(abs(change['moved']))} "
+        f"{change['feature']} {'rose' if change['moved'] > 0 else 'fell'} by "
+        f"{figure(abs(change['moved']))} "
         f"in class {change['class']} around "
         + (change["time"][:10] if change["time"] else f"row {change['row']:,}")
         for change in list(announced.values())[:3]
@@ -108,8 +112,10 @@ def _bounds(summary: dict[str, Any]) -> list[str]:
                     verdict = "says nothing here, since it exceeds the number of rows"
                     verdict += " (rule=randomized halves it)" * ("randomized" not in model["name"])
                 lines.append(
-                    f"The minimax bound of {model['name']} {verdict}: {entry['observed']:,.0f} mistakes "
-                    f"against at most {entry['promised']:,.0f}, with {figure(model['certified'], True)} of "
+                    f"The minimax bound of {model['name']} {verdict}: {entry['observed']:,.0f} "
+                    "mistakes "
+                    f"against at most {entry['promised']:,.0f}, with "
+                    f"{figure(model['certified'], True)} of "
                     f"rows certified. It assumes that {entry['assumes']}."
                 )
             elif not entry["held"]:

@@ -54,18 +54,25 @@ def _column_lines(summary: dict[str, Any]) -> Iterator[str]:
         )
         yield f"  {kind}: {', '.join(columns[:_LISTED_COLUMNS])}{more}"
     if summary["cells"]["missing"] or summary["pending"]:
-        yield f"  {summary['cells']['missing']:,} cells are missing; {summary['pending']:,} labels are still pending"
+        yield (
+            f"  {summary['cells']['missing']:,} cells are missing; {summary['pending']:,} labels "
+            "are still pending"
+        )
 
 
 def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
     lead, regress = summary["models"][0], summary["task"] == "regress"
     if lead["mean_width"] is not None:
         kind, size = ("Intervals", "wide") if regress else ("Sets", "labels")
-        yield f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at {lead['mean_width']:.3g} {size} on average."
+        yield (
+            f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at "
+            f"{lead['mean_width']:.3g} {size} on average."
+        )
     if "abstained" in lead:
         yield (
             f"It abstained on {figure(lead['abstained'], True)} of rows; on the others its "
-            f"{'MAE' if regress else 'error'} was {figure(lead['loss_when_answered'], not regress)}."
+            f"{'MAE' if regress else 'error'} was "
+            f"{figure(lead['loss_when_answered'], not regress)}."
         )
     if "window" in lead:
         rate = (
@@ -85,7 +92,8 @@ def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
 def result_parts(summary: dict[str, Any], totals: list[Tally]) -> Iterator[RenderableType]:
     target = f" {summary['target']}" if summary["target"] else ""
     lines = [
-        f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: {summary['task']}{target}"
+        f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: "
+        f"{summary['task']}{target}"
     ]
     yield from (Text(printable(line)) for line in [*lines, *_column_lines(summary), ""])
     yield from (

@@ -133,17 +133,16 @@ def settle(feedback: Feedback, row: Row, forecast: Forecast, label: int) -> bool
     loss = tamed_loss = loss_of(forecast, feedback.regress)
     missed = not covers(forecast, row, label, feedback.regress)
     surplus = missed - feedback.miss_allowance
+    feedback.set_rows += 1
     # A class that was unknown when the row came could not have been in its set.
-    if forecast.labels_before > 1 if feedback.regress else 0 <= label < forecast.classes:
-        feedback.set_rows += 1
-        feedback.set_misses += missed
+    feedback.set_misses += missed and (feedback.regress or 0 <= label < forecast.classes)
     if feedback.regress:
         tamed_loss = _settle_value(feedback, forecast, loss, surplus)
-    elif not np.isnan(forecast.prediction):
+    else:
         feedback.debt += loss - forecast.risk
-        moved = feedback.set_level - feedback.gain * surplus
-        feedback.set_level = min(moved, LARGEST_THRESHOLD)
-        _sharpen(feedback, forecast, loss)
+        feedback.set_level = min(feedback.set_level - feedback.gain * surplus, LARGEST_THRESHOLD)
+        if not np.isnan(forecast.prediction):
+            _sharpen(feedback, forecast, loss)
     feedback.highest_debt = max(feedback.highest_debt, feedback.debt)
     feedback.lowest_debt = min(feedback.lowest_debt, feedback.debt)
     return add_loss(feedback.outlook, loss, tamed_loss)

@@ -4,9 +4,9 @@ import numpy as np
 
 from driftwise._compiled.kernel import kernel
 from driftwise._compiled.state import Doubles2, Doubles3, Longs, State
-from driftwise._learners.base import Row, Shape
+from driftwise._learners.base import WARM_UP, Row, Shape
 from driftwise._replay.features import Features
-from driftwise._replay.scaler import FAR, WARM_UP
+from driftwise._replay.scaler import FAR
 
 BUCKETS = 64
 TRACKED_CLASSES = 64

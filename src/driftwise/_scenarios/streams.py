@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Stream(NamedTuple):
     drifts: Doubles  # a bound on each row's total variation distance from the row before
 
 
-def _travelling(distance: Doubles) -> Doubles:
+def _travelling(distance: Any) -> Doubles:
     span = HIGHEST - LOWEST
     return np.asarray(HIGHEST - np.abs((distance + span / 2) % (2 * span) - span))
 

@@ -27,7 +27,7 @@ def id_of(event: dict[str, Any]) -> str | int:
     identifier = event.get("id")
     if type(identifier) not in (str, int) or len(str(identifier)) > _ID_CHARACTERS:
         raise InputError(
-            f'an event needs an "id": a whole number, or text of at most {_ID_CHARACTERS:,} characters'
+            f'an event needs an "id": an integer, or text of up to {_ID_CHARACTERS:,} characters'
         )
     return identifier  # type: ignore[return-value]
 

@@ -10,7 +10,9 @@ from driftwise._storage.files import PathLike
 VERSION = 1
 _PART_BYTES = 2**26  # SQLite limits one value to a gigabyte
 _SCHEMA = f"""
-    CREATE TABLE snapshot (part INTEGER PRIMARY KEY, last_event INTEGER NOT NULL, bytes BLOB NOT NULL);
+    CREATE TABLE snapshot (
+        part INTEGER PRIMARY KEY, last_event INTEGER NOT NULL, bytes BLOB NOT NULL
+    );
     CREATE TABLE events (number INTEGER PRIMARY KEY, event TEXT NOT NULL);
     CREATE TABLE answers (
         number INTEGER PRIMARY KEY, name BLOB NOT NULL UNIQUE, digest BLOB NOT NULL,
@@ -36,8 +38,10 @@ class Journal:
         try:
             # The exclusive lock lasts as long as this process, and ends with it, however it ends.
             self._database.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000; BEGIN EXCLUSIVE; COMMIT"
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous "
+                "= FULL;"
+                "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000; BEGIN EXCLUSIVE; "
+                "COMMIT"
             )
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version == 0:
@@ -48,7 +52,8 @@ class Journal:
             self._database.close()
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
                 raise InputError(
-                    f"{folder}: another process is using this folder. Stop it, or use another folder"
+                    f"{folder}: another process is using this folder. Stop it, or use another "
+                    "folder"
                 ) from None
             raise InputError(f"{folder}: cannot open the state: {error}") from None
 

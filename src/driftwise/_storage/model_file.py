@@ -43,7 +43,8 @@ def to_bytes(fleet: Fleet) -> bytes:
     text, size = json.dumps(manifest).encode(), sum(map(len, chunks))
     if len(text) + size > MODEL_BYTES or len(text) > _MANIFEST_BYTES:
         raise InputError(
-            f"the model unpacks past the limit of {MODEL_BYTES:,} bytes. Save fewer keys in one file"
+            f"the model unpacks past the limit of {MODEL_BYTES:,} bytes. Save fewer keys in one "
+            "file"
         )
     body = HEADER.pack(MAGIC, VERSION, len(text), size) + pa.compress(
         b"".join([text, *chunks]), "zstd", True

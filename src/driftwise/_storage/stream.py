@@ -89,7 +89,8 @@ class Stream:
             ):
                 if given not in (None, actual):
                     raise InputError(
-                        f"{state}: {option} differs from the stored model's. Leave it out, or start a new folder"
+                        f"{state}: {option} differs from the stored model's. Leave it out, or "
+                        "start a new folder"
                     )
             if is_new:
                 self._journal.replace_snapshot(content := to_bytes(fleet), 0, 0)

@@ -71,7 +71,7 @@ def map_distinct(
             converted.append(convert(value))
         except InputError as error:
             raise CellError(int(np.argmax(indices == index)), str(error)) from None
-    return np.array(converted, dtype)[indices]
+    return np.asarray(np.array(converted, dtype)[indices])
 
 
 def _cast_to_numbers(texts: pa.ChunkedArray) -> Doubles | None:
@@ -117,9 +117,9 @@ class ColumnReader:
     def cells(self, column: pa.ChunkedArray, fallback_decimal: str | None = None) -> Doubles:
         column = plain(column)
         if pa.types.is_string(column.type):
-            if not self.is_category and (self.decimal or fallback_decimal) != ",":
-                if (values := _cast_to_numbers(column)) is not None:
-                    return values
+            may_be_plain = not self.is_category and (self.decimal or fallback_decimal) != ","
+            if may_be_plain and (values := _cast_to_numbers(column)) is not None:
+                return values
             self.decimal = self.decimal or decimal_mark(column)
         elif not self.is_category and not pa.types.is_temporal(column.type):
             return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())

@@ -1,86 +1,31 @@
 """Typed batches, and single rows, become the arrays that the loop takes."""
 
-import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from driftwise._compiled.state import Doubles, Doubles2, Longs
-from driftwise._errors import CellError, InputError, shown, unknown
+from driftwise._errors import CellError, InputError, shown
 from driftwise._limits import COLUMNS
 from driftwise._replay.forecast import AT_ONCE, NEVER
 from driftwise._tables.cells import LARGEST_NUMBER, are_categories
 from driftwise._tables.columns import ColumnReader, map_distinct, plain
+from driftwise._tables.encoded import Encoded
 from driftwise._tables.jsonl import flattened
 from driftwise._tables.labels import Labels
+from driftwise._tables.names import find_column
 from driftwise._tables.numbers import decimal_mark
-from driftwise._tables.options import SINGLE_ROLES, ReadOptions, Roles
+from driftwise._tables.options import ReadOptions, Roles
 from driftwise._tables.source import SAMPLE_ROWS
 from driftwise._tables.times import DAY, NO_TIME, TimeReader, is_calendar
 
 _WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from 1 January 1970
 _HOURS = tuple(f"{hour:02}h" for hour in range(24))
-
-
-class Encoded(NamedTuple):
-    """A batch as arrays. `Rows`, in the loop, describes the fields."""
-
-    cells: Doubles2
-    targets: Doubles
-    weights: Doubles
-    givens: Doubles2
-    numbers: Longs
-    times: Longs
-    clock: Longs
-    dues: Longs
-
-    def take(self, chosen: Any) -> "Encoded":
-        return Encoded(*(part[chosen] if len(part) else part for part in self))
-
-
-def find_column(name: str, names: list[str]) -> str | None:
-    """The column of that name, whatever its letter case and spacing."""
-    if name in names:
-        return name
-    folded = " ".join(name.split()).casefold()
-    matches = [other for other in names if " ".join(other.split()).casefold() == folded]
-    if len(matches) > 1:
-        raise InputError(
-            f"{shown(name)} could be any of the columns {shown(matches)}. Give its exact name"
-        )
-    return matches[0] if matches else None
-
-
-def resolved(roles: Roles, names: list[str], optional: tuple[str, ...] = ()) -> Roles:
-    """The roles, spelled as the table spells them. A column may also be given by its position."""
-
-    def resolve(name: str, role: str) -> str:
-        found = find_column(name, names)
-        if found is None and name.lstrip("-").isdecimal() and 0 < abs(int(name)) <= len(names):
-            found = names[int(name) - (int(name) > 0)]
-        if found is None and role not in optional:
-            problem = unknown("column", name, names)
-            numeric = sum(name.lstrip("+-").replace(".", "").isdecimal() for name in names)
-            hint = (
-                ". If the file has no header, use --no-header" if 2 * numeric > len(names) else ""
-            )
-            raise InputError(f"{problem}{hint}")
-        return found or name
-
-    changes: dict[str, Any] = {
-        role: resolve(name, role)
-        for role in SINGLE_ROLES
-        if (name := getattr(roles, role)) is not None
-    }
-    if roles.target is not None and list(changes.values()).count(changes["target"]) > 1:
-        raise InputError(f"the target {shown(changes['target'])} cannot have another role too")
-    for role in ("drop", "category"):
-        changes[role] = [resolve(name, role) for name in getattr(roles, role)]
-    return dataclasses.replace(roles, **changes)
 
 
 class Encoder:
@@ -192,9 +137,8 @@ class Encoder:
         for name, column in zip(table.column_names, table.columns, strict=True):
             if pa.types.is_string(column.type) and name in times:
                 self.times.study(column)
-            elif pa.types.is_string(column.type) and not self.decimal_is_given:
-                if mark := decimal_mark(column.slice(0, SAMPLE_ROWS)):
-                    self._marks[name] = mark
+            elif pa.types.is_string(column.type) and (mark := decimal_mark(column[:SAMPLE_ROWS])):
+                self._marks[name] = mark
         if not self.decimal_is_given:
             for reader in (*self.columns, *self._role_readers.values()):
                 reader.decimal = self._marks.get(reader.name)
@@ -229,7 +173,12 @@ class Encoder:
                     reader = self.columns[position]
                     reader.is_category |= position >= known and pa.types.is_dictionary(kind)
                     placed.append(
-                        (position, read(name, lambda c, r=reader: r.cells(c, self.decimal)))
+                        (
+                            position,
+                            read(
+                                name, functools.partial(reader.cells, fallback_decimal=self.decimal)
+                            ),
+                        )
                     )
             cells = np.full((count, len(self.columns)), np.nan)
             for position, values in placed:

@@ -10,7 +10,8 @@ from driftwise._compiled.state import Doubles
 from driftwise._errors import CellError, InputError, shown
 from driftwise._tables.cells import are_categories
 from driftwise._tables.columns import ColumnReader
-from driftwise._tables.encoder import Encoded, Encoder
+from driftwise._tables.encoded import Encoded
+from driftwise._tables.encoder import Encoder
 
 _ENOUGH_ROWS = 50
 _FEW_CLASSES = 20
@@ -28,7 +29,8 @@ def infer_task(name: str, column: pa.ChunkedArray, decimal: str | None, must_cla
     whole = bool((values == np.round(values)).all())
     if _are_ids(cells, counting=True):
         raise InputError(
-            f"the target {shown(name)} looks like an id: nearly every row has its own value. Choose "
+            f"the target {shown(name)} looks like an id: nearly every row has its own value. "
+            "Choose "
             "the column to predict with --target, or insist on this one with --task"
         )
     if must_classify or pa.types.is_dictionary(column.type) or len(texts) >= len(numbers):
@@ -81,13 +83,15 @@ def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
             distinct = len(np.unique(cells.view(np.int64)))
             notes.append(
                 f"column {name} looks like ids: {distinct:,} different values in the first "
-                f"{len(cells):,} rows. Leave it out with --drop, or name it with --time if it is one"
+                f"{len(cells):,} rows. Leave it out with --drop, or name it with --time if it is "
+                "one"
             )
         elif labelled.sum() >= _ENOUGH_ROWS and _gives_away(
             cells[labelled], sample.targets[labelled], encoder.regress
         ):
             notes.append(
-                f"column {name} gives the target away in the first {labelled.sum():,} labelled rows. "
+                f"column {name} gives the target away in the first {labelled.sum():,} labelled "
+                "rows. "
                 "If it is not known when a row arrives, it is a leak: leave it out with --drop"
             )
     return notes[:20]

@@ -31,7 +31,7 @@ class Opened:
 
     def __init__(self, path: str, stack: ExitStack) -> None:
         self._raw: IO[bytes] = (
-            sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
         )
         self._size = Path(path).stat().st_size if Path(path).is_file() else 0
         self.bytes, name = self._raw, Path(path)

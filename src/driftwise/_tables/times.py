@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from driftwise._compiled.state import Longs
-from driftwise._errors import CellError, InputError, shown
+from driftwise._errors import InputError, shown
+from driftwise._tables.columns import map_distinct
 from driftwise._tables.numbers import is_missing, read_number
 
 NO_TIME = -(2**63)
@@ -73,14 +74,7 @@ class TimeReader:
                 except pa.ArrowInvalid:
                     continue
         self.study(texts)
-        coded = texts.fill_null("").combine_chunks().dictionary_encode()
-        indices, values = coded.indices.to_numpy(), []
-        for index, text in enumerate(coded.dictionary.to_pylist()):
-            try:
-                values.append(self.one(text))
-            except InputError as error:
-                raise CellError(int(np.argmax(indices == index)), str(error)) from None
-        return np.array(values, np.int64)[indices]
+        return map_distinct(texts, self.one, np.int64)
 
     def one(self, value: Any) -> int:
         text = "" if value is None else str(value).strip()
@@ -119,12 +113,15 @@ class TimeReader:
                 )
             if int(match[2 if self.day_first else 1]) > 12:
                 raise InputError(
-                    f"{shown(text)} has its day and month the other way round from earlier dates. Use one order"
+                    f"{shown(text)} has its day and month the other way round from earlier dates. "
+                    "Use one order"
                 )
         # The library reads GMT+2 as two hours west, as POSIX does; people mean east.
         text = re.sub(r"\b(?:GMT|UTC)\s?(?=[+-]\d)", "", text)
         day_first = bool(match and self.day_first)
-        return parser.parse(text, datetime.datetime(1970, 1, 1), dayfirst=day_first, tzinfos=_zone)
+        return parser.parse(
+            text, default=datetime.datetime(1970, 1, 1), dayfirst=day_first, tzinfos=_zone
+        )
 
 
 def _zone(name: str | None, offset: int | None) -> Any:

@@ -22,7 +22,7 @@ def read_workbook(data: IO[bytes], wanted: Sequence[str], header: bool) -> Itera
         )
     try:
         sheet = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets[0]
-        sheet.reset_dimensions()  # type: ignore[attr-defined]  # some writers record wrong ones
+        sheet.reset_dimensions()  # some writers record wrong ones
         texts = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
         records = filter(filled, texts)
         head = list(itertools.islice(records, HEAD_RECORDS))

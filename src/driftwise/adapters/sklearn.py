@@ -39,7 +39,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn the rows."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)  # type: ignore[no-any-return]
 
     def _checked_weights(self, weights: Any) -> Any:

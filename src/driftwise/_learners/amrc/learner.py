@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._compiled.kernel import kernel
+from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.lanes import padded
-from driftwise._compiled.numerics import add_scaled, fill, scramble
-from driftwise._compiled.state import Floats, Floats2, compiled, floats
+from driftwise._compiled.numerics import add_scaled, clip, dot, fill, scramble
+from driftwise._compiled.state import Doubles2, Floats, Floats2, compiled, floats
 from driftwise._errors import InputError
 from driftwise._learners.amrc.minimax import Solver, add_instance, inhabit, score_instance, solve
 from driftwise._learners.amrc.tracking import Tracker, update
-from driftwise._learners.base import DENSE_FEATURES, Learner, Row, Setup
+from driftwise._learners.base import DENSE_FEATURES, WARM_UP, Learner, Row, Setup
 from driftwise._learners.options import Options, option
 
-LINEAR_SCALE = 0.25  # standardised numbers lie within ±8, so components lie within ±2
-FOURIER_SCALE = 0.7  # over the root of the number of columns, so it suits any number of them
+FOURIER_SCALE = 1.6  # over the root of the number of columns, so it suits any number of them
 
 
 @dataclass(frozen=True)
@@ -41,28 +40,28 @@ class AMRCLearner(Learner):
     reads = DENSE_FEATURES
     randomized: bool
     seed: int
-    linear_scale: float
-    fourier_scale: float
+    ranges: Doubles2  # (lowest | highest | mean, dense), of past rows
     projection_count: int
     projections: Floats2  # (dense, projection)
     tracker: Tracker
     solver: Solver
-    _features: Floats  # ψ: a constant, then the inputs or their cosines and sines
+    _features: (
+        Floats  # ψ: a constant and the scaled inputs, or cosines and sines of their projections
+    )
     _angles: Floats
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.linear_scale, self.fourier_scale = LINEAR_SCALE, FOURIER_SCALE
         options, shape = setup.options, setup.shape
         self.randomized, self.seed = options.rule == "randomized", setup.seed
+        self.ranges = np.full((3, shape.dense), np.nan)
         self.bound_factor = 1 if self.randomized else 2
         count = self.projection_count = options.projections * (options.features == "fourier")
         generator = np.random.default_rng(setup.seed)
         self.projections = generator.standard_normal((shape.dense, padded(count)), np.float32)
-        size = padded(1 + (2 * count or shape.dense))
+        size = padded(2 * count or 1 + shape.dense)
         order = int(not options.unidimensional) if options.order is None else options.order
-        bound = 1.0 if count else 2.0
-        self.tracker = Tracker(shape.classes, size, order, options.unidimensional, bound)
+        self.tracker = Tracker(shape.classes, size, order, options.unidimensional)
         self.solver = Solver(shape.classes, size, options.pool, options.steps)
         self._features, self._angles = floats(size), floats(padded(count))
 
@@ -76,13 +75,7 @@ class AMRCLearner(Learner):
         )
         risk = solver.linear_part + phi
         row.minimax_risk = risk if 0 <= risk <= 1 else np.nan
-        row.choice, mass, shares = 0, 0.0, self.tracker.shares
-        for label in range(row.classes):
-            best = scores[row.choice]
-            if scores[label] > best or (
-                scores[label] == best and shares[label] > shares[row.choice]
-            ):
-                row.choice = label
+        row.choice, mass = _highest_score(self, row), 0.0
         for label in range(row.classes):
             scores[label] = max(scores[label] - phi, 0.0)
             mass += scores[label]
@@ -95,11 +88,12 @@ class AMRCLearner(Learner):
     def learn(self, row: Row) -> None:
         if not row.fresh:
             _map_features(self, row)
-        size = 1 + (2 * self.projection_count or row.dense_count)
+        size = 2 * self.projection_count or 1 + row.dense_count
         update(self.tracker, self._features, size, row.label, row.weight, row.classes)
         add_instance(self.solver, self._features, row.label, row.classes)
         inhabit(self.solver, self.tracker, row.classes)
         solve(self.solver, self.tracker.centres, row.classes)
+        _widen_ranges(self, row)
 
     def details(self) -> dict[str, Any]:
         return {"widened": self.solver.widened / max(self.solver.solved, 1)}
@@ -108,18 +102,61 @@ class AMRCLearner(Learner):
 @kernel
 def _map_features(model: AMRCLearner, row: Row) -> None:
     features, angles = model._features, model._angles
-    features[0] = 1
     if model.projection_count == 0:
+        features[0] = 1
         for position in range(row.dense_count):
-            features[1 + position] = model.linear_scale * row.dense[position]
+            features[1 + position] = _scaled(model.ranges, position, row.dense_raw[position])
         return
     fill(angles, 0)
-    scale = model.fourier_scale / np.sqrt(max(row.number_count + row.category_count, 1))
+    scale = FOURIER_SCALE / np.sqrt(max(row.number_count + row.category_count, 1))
     for position in range(row.dense_count):
         add_scaled(angles, scale * row.dense[position], model.projections[position])
     for index in range(model.projection_count):
-        features[1 + 2 * index] = np.cos(angles[index])
-        features[2 + 2 * index] = np.sin(angles[index])
+        features[2 * index] = np.cos(angles[index])
+        features[2 * index + 1] = np.sin(angles[index])
+
+
+@inlined
+def _scaled(ranges: Doubles2, position: int, value: float) -> float:
+    """In units of the past range, and about the mean, so within ±1.
+
+    A column that mostly sits at one end of its range, such as a rare word, is taken about that
+    end: its usual value is then exactly 0, which a filter can track with no doubt.
+    """
+    lowest, width = ranges[0, position], ranges[1, position] - ranges[0, position]
+    if np.isnan(value) or not width > 0:
+        return 0.0
+    origin = clip(((ranges[2, position] - lowest) / width - 0.2) / 0.6, 0.0, 1.0)
+    return clip((value - lowest) / width, 0.0, 1.0) - origin
+
+
+@kernel
+def _widen_ranges(model: AMRCLearner, row: Row) -> None:
+    lowest, highest, means = model.ranges[0], model.ranges[1], model.ranges[2]
+    for position in range(row.dense_count):
+        value = row.dense_raw[position]
+        # They start again once wild values no longer get through.
+        if np.isnan(means[position]) or row.learned == WARM_UP:
+            lowest[position] = highest[position] = means[position] = value
+        elif not np.isnan(value):
+            lowest[position] = min(lowest[position], value)
+            highest[position] = max(highest[position], value)
+            rate = 1 / min(max(row.learned - WARM_UP, 0) + 2, 1000)
+            means[position] += rate * (value - means[position])
+
+
+@inlined
+def _highest_score(model: AMRCLearner, row: Row) -> int:
+    """Where μ = 0 is best, every class ties. The nearest tracked mean then breaks the tie."""
+    choice, best = 0, (-np.inf, -np.inf)
+    for label in range(row.classes):
+        centre, share = model.tracker.centres[label], model.tracker.shares[label]
+        nearness = -np.inf
+        if share > 0:
+            nearness = (dot(centre, model._features) - 0.5 * dot(centre, centre) / share) / share
+        if (row.answer[label], nearness) > best:
+            choice, best = label, (row.answer[label], nearness)
+    return choice
 
 
 @kernel

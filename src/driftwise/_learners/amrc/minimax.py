@@ -13,15 +13,13 @@ from driftwise._compiled.numerics import add_scaled, copy, dot, fill
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
 from driftwise._learners.amrc.tracking import Tracker
 
-STEP = 1.0; WS=3
+_STEP = 2.0  # over the instance's squared length
 _WITNESS_STEPS = 3
 _ROUNDING_MARGIN = 1e-6
 
 
 class Solver(State):
     steps: int
-    ws: int
-    step_scale: float
     pool: Floats2  # (instance, component)
     pool_size: int
     last_active: Longs
@@ -41,7 +39,6 @@ class Solver(State):
 
     def __init__(self, classes: int, size: int, pool_size: int, steps: int) -> None:
         self.steps, self.pool = steps, floats(pool_size, size)
-        self.step_scale = STEP; self.ws = WS
         self.last_active = np.zeros(pool_size, np.int64)
         self.witness = np.zeros((classes, pool_size))
         self.half_widths, self.parameters, self._point, self._anchor = floats(4, classes, size)
@@ -113,7 +110,7 @@ def inhabit(solver: Solver, tracker: Tracker, classes: int) -> None:
         fill(mean, 0)
         for instance in range(solver.pool_size):
             add_scaled(mean, share * chances[instance], pool[instance])
-        for _ in range(solver.ws):
+        for _ in range(_WITNESS_STEPS):
             if share == 0 or not _approach(solver, tracker, label):
                 break
         for component in range(len(mean)):
@@ -168,7 +165,8 @@ def solve(solver: Solver, centres: Floats2, classes: int) -> None:
             if value > phi:
                 active, phi = instance, value
         linear_part = _linear_part(solver, centres, classes)
-        if linear_part + phi < lowest:
+        # Steps leave μ = 0 uphill at first, so a start that is no better than it must not stay.
+        if linear_part + phi < lowest and (step or linear_part + phi < 1 - 1 / classes - 1e-4):
             lowest = linear_part + phi
             for label in range(classes):
                 copy(point[label], solver.start[label])
@@ -199,7 +197,7 @@ def _descend(
     features, members = solver.pool[active], 0
     for label in range(classes):
         members += solver._scores[label] > phi
-    length = solver.step_scale / ((step + 1) * np.sqrt(step + 1))
+    length = _STEP / (2 + dot(features, features)) / ((step + 1) * np.sqrt(step + 1))
     momentum = step / (step + 3)
     for label in range(classes):
         share = (solver._scores[label] > phi) / max(members, 1)

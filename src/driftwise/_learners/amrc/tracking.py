@@ -27,7 +27,6 @@ class Tracker(State):
     """A filter's state is a conditional mean and its derivatives, one row ahead."""
 
     shares_gain: bool
-    bound: float  # no component exceeds it in size
     states: Doubles3  # (class, component, derivative)
     covariances: Doubles4
     process_noises: Doubles4
@@ -43,8 +42,8 @@ class Tracker(State):
     _gain: Doubles
     _top_row: Doubles
 
-    def __init__(self, classes: int, size: int, order: int, shares_gain: bool, bound: float):
-        self.shares_gain, self.bound = shares_gain, bound
+    def __init__(self, classes: int, size: int, order: int, shares_gain: bool) -> None:
+        self.shares_gain = shares_gain
         self.states = np.zeros((classes, size, order + 1))
         self.covariances = np.tile(np.eye(order + 1), (classes, size, 1, 1))
         self.process_noises = START_NOISE * self.covariances
@@ -76,7 +75,7 @@ def update(
             covariance = tracker.covariances[tracked, component]
             if covariance[0, 0] < VARIANCE_CEILING:
                 _advance(state, covariance, tracker.process_noises[tracked, component])
-            mean = clip(state[0], -tracker.bound, tracker.bound)
+            mean = clip(state[0], -1.0, 1.0)  # as every component is
             tracker.centres[tracked, component] = share * mean
             variance = max(covariance[0, 0], 0.0) * (share_variance + share**2)
             tracker.half_widths[tracked, component] = np.sqrt(variance + mean**2 * share_variance)

@@ -19,7 +19,9 @@ from driftwise._learners.auto.trees import Trees
 from driftwise._learners.base import Learner, Memory, Row, Setup
 from driftwise._learners.options import Options, option
 
-FAMILIES = {family.name: family for family in (Linear, Statistics, Kalman, Neighbours, Trees)}
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family for family in (Linear, Statistics, Kalman, Neighbours, Trees)
+}
 _PRIOR_MEMORY = 20_000  # rows
 _SETTLING_ROWS = 4  # targets that only fix the units, so that a wild first one cannot
 
@@ -60,8 +62,9 @@ class Ensemble(Learner):
         kinds = [FAMILIES[name] for name in setup.options.families.split("+")]
         kinds += [Labels] * setup.options.label_history
         self.families = tuple(kind(setup) for kind in kinds)
-        self._log_memories = np.log([rows for kind in kinds for rows in kind.memory_rows])
-        self.mixer = Mixer(sum(f.experts for f in self.families), setup.shape, setup.regress)
+        memories = np.array([rows for kind in kinds for rows in kind.memory_rows], float)
+        self._log_memories = np.log(memories)
+        self.mixer = Mixer(memories, setup.shape, setup.regress)
         self.memo_width = memo_width(self.mixer.experts)
         self.class_weights, self._ballot = np.zeros(setup.shape.classes), Ballot(setup)
 
@@ -131,8 +134,11 @@ def _fill_ballot(model: Ensemble, row: Row) -> None:
     mass = 0.0
     for label in range(row.classes):
         mass += model.class_weights[label] + 1
+    agreement = 0.0
     for label in range(row.classes):
         ballot.priors[label] = (model.class_weights[label] + 1) / mass
+        agreement += ballot.priors[label] ** 2
+    ballot.balance = clip(4 * (1 - agreement), 1e-4, 1.0)
 
 
 @kernel

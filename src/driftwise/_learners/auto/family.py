@@ -24,11 +24,12 @@ class Ballot(Argument):
     priors: Floats  # each class's long-run share; in regression, the targets' centre
     bins: Ints  # for each number, its index times BINS plus its bin
     goals: Floats  # for `learn`: the label one-hot, or the target
+    balance: float  # 1, or less when one class is so common that most rows say little
     spread: float  # of regression targets, in the units of `goals`
     votes: Floats2  # from `predict`: (class, expert) probabilities, or one line of values
 
     def __init__(self, setup: Setup) -> None:
-        self.regress = setup.regress
+        self.regress, self.balance = setup.regress, 1.0
         self.priors, self.goals = floats(setup.shape.classes), floats(setup.shape.classes)
         self.bins = np.zeros(setup.shape.numbers, np.int32)
         self.votes = floats(setup.shape.classes, LANES)

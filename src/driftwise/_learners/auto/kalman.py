@@ -60,7 +60,7 @@ class Kalman(Family):
         curvature = spread(row.weight)
         if not ballot.regress:
             chance = load(self._responses, row.label)
-            curvature *= 2 * chance * (1 - chance) + 0.02
+            curvature *= 2 * chance * (1 - chance) + 0.02 * ballot.balance
         sound = below(0, variance)  # rounding can spoil a covariance, which then starts afresh
         damping = sound / (1 + curvature * maximum(variance, 0))
         for label in range(row.classes):

@@ -26,12 +26,13 @@ from driftwise._compiled.lanes import (
     store,
     total,
 )
-from driftwise._compiled.state import Floats, Floats2, Floats3, State, floats
+from driftwise._compiled.state import Doubles, Floats, Floats2, Floats3, State, floats
 from driftwise._learners.auto.family import BINS, Ballot, lanes_of, softmax_lanes
 from driftwise._learners.base import Shape
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.003, 0.03)
 YOUTH = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.5, 0.5)  # extra rate, falling as the root of the rows
+LEANINGS = (1, 0.5, 0, 0, 0, 0, 1, 0)  # first weights go as this power of an expert's memory
 _EVIDENCE_FLOOR = 0.08  # no expert can rule a class out
 _LEAST_STEP = 0.06  # steps grow with a weight, but a weight of zero can still recover
 _BIAS_RATE = 1.2
@@ -61,9 +62,13 @@ class Mixer(State):
     _answers: Floats2
     _gradients: Floats2
 
-    def __init__(self, experts: int, shape: Shape, regress: bool) -> None:
+    def __init__(self, memories: Doubles, shape: Shape, regress: bool) -> None:
+        experts = len(memories)
         self.experts, self.rates, self.youth = experts, lanes_of(*RATES), lanes_of(*YOUTH)
-        self.weights = floats(experts, LANES, fill=0.0 if regress else 1 / experts)
+        self.weights = floats(experts, LANES)
+        if not regress:
+            leanings = memories[:, None] ** np.array(LEANINGS)
+            self.weights[:] = leanings / leanings.sum(0)
         self.biases, self._answers = floats(2, shape.classes, LANES)
         self.slot_biases = floats(shape.classes, shape.slots, LANES)
         self.bin_biases = floats(shape.classes, shape.numbers * BINS, LANES)
@@ -80,10 +85,12 @@ def memo_width(experts: int) -> int:
 @inlined
 def record(ballot: Ballot, first_expert: int) -> None:
     """Put a family's votes in the memo, as evidence: the log of their ratio to the prior."""
+    # Short memories seldom hold a rare class at all, so their doubt of it counts for less.
+    floor = _EVIDENCE_FLOOR + 0.4 * (1 - ballot.balance) ** 2
     for label in range(ballot.row.classes):
         evidence = load(ballot.votes, label)
         if not ballot.regress:
-            evidence = log(evidence * (1 / ballot.priors[label]) + _EVIDENCE_FLOOR)
+            evidence = log(evidence * (1 / ballot.priors[label]) + floor)
         store(ballot.row.memo, (label, first_expert), evidence)
 
 
@@ -151,7 +158,7 @@ def judge(mixer: Mixer, ballot: Ballot) -> None:
         loss = minimum(absolute(ballot.goals[0] - said) / scale, 10)
     else:
         scale, loss = 1.0, 0 - log(said + 1e-6)
-    losses = (1 - _TRUST_FADING * haste) * load(mixer.losses, 0)
+    losses = (1 - _TRUST_FADING * haste * ballot.balance) * load(mixer.losses, 0)
     losses += (_TRUST_SHARPNESS * haste * weight) * loss
     losses += largest(0 - losses)
     store(mixer.losses, 0, losses)
@@ -169,13 +176,17 @@ def judge(mixer: Mixer, ballot: Ballot) -> None:
         for expert in range(experts):
             earlier = load(gradients, expert) if label else spread(0)
             store(gradients, expert, earlier + error * evidence[expert])
-    _move_weights(mixer, rate)
+    _move_weights(mixer, rate * np.sqrt(ballot.balance), ballot.balance)
 
 
 @inlined
 def _move_biases(mixer: Mixer, ballot: Ballot, label: int, rate: Lanes, error: Lanes) -> None:
     row, bins, slots = ballot.row, mixer.bin_biases[label], mixer.slot_biases[label]
-    store(mixer.biases, label, load(mixer.biases, label) + _BIAS_RATE * rate * error)
+    rate = _BIAS_RATE * rate
+    if not ballot.regress:  # a rare class gives few errors to learn from, so each counts for more
+        prior = ballot.priors[label]
+        rate += 0.5 / (10 + row.lag + min(mixer.updates, 20_000) * prior * (1 - prior))
+    store(mixer.biases, label, load(mixer.biases, label) + rate * error)
     if row.lag:
         for number in range(row.number_count):
             store(bins, ballot.bins[number], load(bins, ballot.bins[number]) + _BIN_RATE * error)
@@ -186,14 +197,14 @@ def _move_biases(mixer: Mixer, ballot: Ballot, label: int, rate: Lanes, error: L
 
 
 @inlined
-def _move_weights(mixer: Mixer, rate: Lanes) -> None:
+def _move_weights(mixer: Mixer, rate: Lanes, balance: float) -> None:
     """Nearly multiplicative steps, so that the many useless experts add little noise."""
     gradients, weights, experts = mixer._gradients, mixer.weights, mixer.experts
     squares = spread(1e-12)
     for expert in range(experts):
         squares += load(gradients, expert) * load(gradients, expert)
     size = load(mixer.gradient_size, 0)
-    size += max(1 / mixer.updates, 0.001) * (squares - size)
+    size += max(1 / mixer.updates, 0.001 * balance) * (squares - size)
     store(mixer.gradient_size, 0, size)
     rate /= sqrt(size + 0.01 * squares)
     for expert in range(experts):

@@ -11,12 +11,23 @@ import numpy as np
 
 from driftwise._compiled.kernel import kernel
 from driftwise._compiled.lanes import LANES, exp, largest, load, log, minimum, spread, store, total
-from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Floats, Floats2, State, floats
 
 SHORTEST = 4
-HAZARDS = (1e-5, 1e-4, 4e-4, 1e-3, 3e-3, 0.01, 0.02, 0.05)
-P = (1.0, 1.0, 0.998, 1.0, 0.5)
+# For each filter: the chance of a change; how quickly belief moves to longer windows; how much
+# of the returning belief goes past each window; and how much a loss counts. The first
+# four act as tests for jumps, and the others as weights for gradual drift.
+FILTERS = (
+    (1e-5, 1.0, 0.5, 1.0),
+    (3e-4, 1.0, 0.5, 1.0),
+    (0.005, 1.0, 0.5, 1.0),
+    (0.025, 1.0, 0.5, 1.0),
+    (0.001, 0.0, 0.8, 0.5),
+    (0.003, 0.04, 0.7, 0.3),
+    (0.004, 0.04, 0.6, 0.2),
+    (0.03, 0.08, 0.5, 0.3),
+)
+_FADING = 0.001  # of the filters' own losses
 
 
 def window_count(largest_window: int) -> int:
@@ -24,16 +35,14 @@ def window_count(largest_window: int) -> int:
 
 
 class Chooser(State):
-    hazards: Floats
-    p: Floats
+    settings: Floats2  # FILTERS, one to a lane
     beliefs: Floats2  # (window, filter)
     filter_losses: Floats
     shares: Doubles  # of each window in the answer
     active: int  # longer windows would hold the same rows
 
     def __init__(self, windows: int) -> None:
-        self.hazards = np.array(HAZARDS, np.float32)
-        self.p = np.array(P, np.float32)
+        self.settings = np.array(FILTERS, np.float32).T.copy()
         self.beliefs, self.filter_losses = floats(windows, LANES), floats(LANES)
         self.shares, self.active = np.zeros(windows), 1
         self.beliefs[0], self.shares[0] = 1, 1
@@ -42,14 +51,16 @@ class Chooser(State):
 @kernel
 def weigh(chooser: Chooser, losses: Doubles, sharpness: float, rows: int) -> None:
     """Take in each window's loss on one row. A unit of loss costs `sharpness` nats."""
-    beliefs, active, hazards = chooser.beliefs, chooser.active, load(chooser.hazards, 0)
-    sharpness *= chooser.p[0]
-    evidence = spread(1e-30)
+    beliefs, active, settings = chooser.beliefs, chooser.active, chooser.settings
+    hazards, growth, onward = load(settings, 0), load(settings, 1), load(settings, 2)
+    evidence, mass = spread(1e-30), spread(1e-30)
     for window in range(active):
-        belief = load(beliefs, window) * exp(-min(sharpness * losses[window], 15.0))
+        cost, belief = min(sharpness * losses[window], 15.0), load(beliefs, window)
+        evidence += belief * exp(-cost)
+        belief *= exp(-cost * load(settings, 3))
         store(beliefs, window, belief)
-        evidence += belief
-    filter_losses = chooser.p[2] * load(chooser.filter_losses, 0) - chooser.p[3] * log(evidence)
+        mass += belief
+    filter_losses = (1 - _FADING) * load(chooser.filter_losses, 0) - log(evidence)
     filter_losses += largest(0 - filter_losses)
     store(chooser.filter_losses, 0, filter_losses)
     if active < len(beliefs) and rows > SHORTEST << (active - 1):
@@ -58,13 +69,12 @@ def weigh(chooser: Chooser, losses: Doubles, sharpness: float, rows: int) -> Non
         active = chooser.active = active + 1
     trust, inflow = exp(0 - minimum(filter_losses, 20)), spread(0)
     trust /= total(trust)
-    kept, returning = (1 - hazards) / evidence, hazards * (1 - chooser.p[4])
+    kept, unreturned = (1 - hazards) / mass, hazards
     for window in range(active):
-        belief = load(beliefs, window) * kept
-        outflow = belief * (
-            clip(chooser.p[1] / (SHORTEST << window), 0.0, 1.0) if window < active - 1 else 0.0
-        )
+        belief, is_last = load(beliefs, window) * kept, window == active - 1
+        outflow = spread(0) if is_last else belief * growth * (1 / (SHORTEST << window))
+        returning = unreturned if is_last else unreturned * (1 - onward)
         belief += inflow - outflow + returning
         store(beliefs, window, belief)
         chooser.shares[window] = total(belief * trust)
-        inflow, returning = outflow, returning * chooser.p[4]
+        inflow, unreturned = outflow, unreturned - returning

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import fill
+from driftwise._compiled.numerics import fill, median_and_deviation
 from driftwise._compiled.state import Argument, Doubles, Doubles2, State, abstract
-from driftwise._learners.base import Row, Setup
+from driftwise._learners.base import WARM_UP, WILD_BEYOND, Row, Setup
 
 
 class History(State):
@@ -19,8 +19,11 @@ class History(State):
     drifts: Doubles
     rows: int
     width: int
+    regress: bool
+    _work: Doubles
 
-    def __init__(self, dense: int, capacity: int) -> None:
+    def __init__(self, dense: int, capacity: int, regress: bool) -> None:
+        self.regress, self._work = regress, np.zeros(WARM_UP)
         self.values = np.zeros((dense, capacity))
         self.outcomes, self.weights, self.drifts = np.zeros((3, capacity))
 
@@ -41,6 +44,20 @@ def append(history: History, row: Row, outcome: float, drift: float) -> None:
     history.outcomes[place], history.weights[place] = outcome, row.weight
     history.drifts[place] = drift
     history.rows += 1
+    if history.rows == WARM_UP:
+        for position in range(history.width):
+            _tame(history, history.values[position], False)
+        if history.regress:
+            _tame(history, history.outcomes, True)
+
+
+@kernel
+def _tame(history: History, values: Doubles, is_target: bool) -> None:
+    """The loop cannot tell a wild value among the first few rows, so take those out now."""
+    median, typical, moved = median_and_deviation(values[:WARM_UP], history._work)
+    for index in range(WARM_UP):
+        if moved > 1 and abs(values[index] - median) > WILD_BEYOND * typical:
+            values[index] = median if is_target else np.nan
 
 
 class Request(Argument):

@@ -15,7 +15,7 @@ from driftwise._learners.window.linear import LeastSquares
 from driftwise._learners.window.schedules import Schedule, listed_drift, plan, rate_of
 from driftwise._learners.window.stump import Stump
 
-REFITS_A_WINDOW = 16  # the adaptive schedule refits a window when this share of it is new
+REFITS_A_WINDOW = 24  # the adaptive schedule refits a window when this share of it is new
 
 
 def _hypothesis_class(hypothesis: Any) -> type[Hypothesis]:
@@ -49,7 +49,10 @@ class Window(Learner):
         capacity = min(setup.shape.history, full)
         self._room = capacity if capacity < full else self._room
         fits = self.memo_width = window_count(options.largest_window) if self.is_adaptive else 1
-        self.history, self.schedule = History(setup.shape.dense, capacity), Schedule(options)
+        self.history, self.schedule = (
+            History(setup.shape.dense, capacity, setup.regress),
+            Schedule(options),
+        )
         self.hypothesis = _hypothesis_class(options.hypothesis)(setup, fits, capacity)
         self.chooser, self.next_refits = Chooser(fits), np.zeros(fits, np.int64)
         request = self._request = Request()

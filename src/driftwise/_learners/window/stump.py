@@ -122,7 +122,7 @@ def _best_cut(
     """
     merits, class_weights, values = stump._merits, stump._class_weights, history.values[feature]
     outcomes, weights = history.outcomes, history.weights
-    origin = outcomes[place_of(history, order[0])]
+    origin = outcomes[place_of(history, history.rows - 1)]  # one for all features
     merits[0] = merits[count] = 0
     for backwards in range(2):
         fill(class_weights, 0)

@@ -1,0 +1,234 @@
+"""The window schedules against their theorems, and the adaptive schedule against hindsight."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+from common import COMMAND, ROOT, geometric_mean, process, publish, stream, verdict
+from matplotlib.figure import Figure
+from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeClassifier
+
+import driftwise
+
+SEEDS, ROWS = range(20), 100_000
+STUMP = "window:hypothesis=stump"
+KNOWN = f"{STUMP},schedule=known-drift,drift=drift"
+MARKS = np.unique(np.geomspace(1000, ROWS, 25).round().astype(int))
+
+
+def mean_excess(spec, scenario, **options):
+    with ThreadPoolExecutor(2) as pool:
+        return np.mean(
+            list(
+                pool.map(
+                    lambda seed: driftwise.simulate(scenario, seed=seed, **options).excess_risk(
+                        spec
+                    ),
+                    SEEDS,
+                )
+            ),
+            axis=0,
+        )
+
+
+def slope(x, y):
+    return np.polyfit(np.log(x), np.log(y), 1)[0]
+
+
+def theorem_2_sums(drifts):
+    sums = np.append(0, np.cumsum(drifts))
+    sizes = np.unique(np.geomspace(1, len(drifts), 300).astype(int))  # a fine grid stands for all
+    t = np.arange(2, len(drifts) + 1)
+    best = np.full(len(t), np.inf)
+    for size in sizes:
+        best = np.minimum(
+            best, np.where(size < t, sums[t] - sums[np.maximum(t - size, 0)] + size**-0.5, np.inf)
+        )
+    return np.append(0, np.cumsum(best))
+
+
+def rates():
+    figure, rows = Figure(figsize=(12, 3.8), layout="constrained"), []
+    growth, ratios, constant = figure.subplots(1, 3)
+    cases = [
+        (
+            f"Theorem 1, α = {a}, r = {r}",
+            f"mixing,alpha={a},r={r}",
+            "sublinear",
+            {"alpha": a, "r": r},
+            (3 + (2 + a) * r) / (3 + 3 * r),
+        )
+        for a, r in ((0.25, 1), (0.5, 2), (0.7, 4))
+    ]
+    for name, schedule, scenario, options, promised in [
+        *cases,
+        ("stationary, r = 1", "stationary,r=1", "still", {"r": 1}, 4 / 5),
+    ]:
+        curve = mean_excess(f"{STUMP},schedule={schedule}", scenario, rows=ROWS, **options)[
+            MARKS - 1
+        ]
+        fitted = slope(MARKS, curve)
+        rows.append(
+            [
+                f"{name}: exponent in T",
+                f"{fitted:.3f}",
+                f"{promised:.3f}",
+                verdict(fitted <= promised),
+            ]
+        )
+        (line,) = growth.loglog(MARKS, curve, label=name)
+        growth.loglog(MARKS, curve[0] * (MARKS / MARKS[0]) ** promised, ":", color=line.get_color())
+    for scenario, options in (("sublinear", {"alpha": 0.7}), ("abrupt", {}), ("fast", {})):
+        bound = np.mean(
+            [
+                theorem_2_sums(driftwise.simulate(scenario, rows=ROWS, seed=seed, **options).drifts)
+                for seed in SEEDS
+            ],
+            axis=0,
+        )
+        ratio = mean_excess(KNOWN, scenario, rows=ROWS, **options)[MARKS - 1] / bound[MARKS - 1]
+        rows.append(
+            [
+                f"Theorem 2, {scenario}: excess over the bound's sum at T = 1,000, 10,000, 100,000",
+                ", ".join(f"{one:.2f}" for one in ratio[::12]),
+                "bounded",
+                verdict(ratio.max() < 1),
+            ]
+        )
+        ratios.semilogx(MARKS, ratio, label=scenario)
+    gammas = np.geomspace(1e-5, 1e-2, 4)
+    a_row = np.array(
+        [
+            mean_excess(
+                f"{STUMP},schedule=constant-drift,gamma={g}", "constant", rows=20_000, gamma=g
+            )[-1]
+            / 20_000
+            for g in gammas
+        ]
+    )
+    fitted = slope(gammas, a_row)
+    rows.append(
+        [
+            "Theorem 3: exponent in γ of excess a row (higher is better)",
+            f"{fitted:.3f}",
+            "0.333",
+            verdict(fitted >= 1 / 3),
+        ]
+    )
+    constant.loglog(gammas, a_row, "o-", label="measured")
+    constant.loglog(gammas, gammas ** (1 / 3), ":", label="γ^(1/3)")
+    growth.set(xlabel="T", ylabel="cumulative excess risk", title="Dotted: the theorem's slope")
+    ratios.set(xlabel="T", ylabel="excess / bound", title="Known drift", ylim=(0, None))
+    constant.set(xlabel="γ", ylabel="excess risk a row", title="Constant drift")
+    for axes in (growth, ratios, constant):
+        axes.legend(frameon=False, fontsize=8)
+    figure.savefig(ROOT / "docs" / "window-rates.png", dpi=80)
+    publish("window-rates", ["", "measured", "the paper", ""], rows)
+
+
+def thinning():
+    rows = []
+    for r in (None, 2, 0.5, 0.2):
+        choices = ("size=400,stride=10", "size=40", "size=400")
+        excess = [
+            mean_excess(f"{STUMP},schedule=fixed,{choice}", "still", rows=5000, r=r)[-1]
+            for choice in choices
+        ]
+        rows.append([f"r = {r}" if r else "independent", *(f"{one:.0f}" for one in excess)])
+    publish("thinning", ["rows", "every 10th of 400", "the last 40", "all 400"], rows)
+
+
+def adaptive():
+    rows, against_known = [], []
+    for scenario in ("slow", "fast", "jumps", "mixed", "still"):
+        fixed = min(
+            mean_excess(f"{STUMP},schedule=fixed,size={4 << power}", scenario)[-1]
+            for power in range(11)
+        )
+        known, own = mean_excess(KNOWN, scenario)[-1], mean_excess(STUMP, scenario)[-1]
+        goal, met = {
+            "slow": ("1.15", own <= 1.15 * fixed),
+            "fast": ("1.15", own <= 1.15 * fixed),
+            "still": ("excess under 15", own < 15),
+        }.get(scenario, ("below 1", own < fixed))
+        rows.append(
+            [
+                scenario,
+                f"{fixed:.1f}",
+                f"{known:.1f}",
+                f"{own:.1f}",
+                f"{own / fixed:.2f}",
+                f"{goal}: {verdict(met)}",
+            ]
+        )
+        against_known.append(own / known)
+    mean = geometric_mean(against_known[:4])
+    rows.append(
+        [
+            "over Theorem 2, geometric mean of the first four",
+            "",
+            "",
+            "",
+            f"{mean:.2f}",
+            f"1.25: {verdict(mean <= 1.25)}",
+        ]
+    )
+    publish(
+        "adaptive",
+        ["scenario", "best fixed window", "Theorem 2", "adaptive", "ratio", "goal"],
+        rows,
+    )
+
+
+def window_speed():
+    rows, frame = [], pd.read_csv(stream("weather"))
+    x, y = frame.drop(columns="target").to_numpy(), frame.target.to_numpy()
+    for name, estimator in (
+        ("stump", DecisionTreeClassifier(max_depth=1)),
+        ("linear", LinearRegression()),
+    ):
+        started = time.perf_counter()
+        for t in range(1000, 3000):
+            estimator.fit(x[t - 256 : t], y[t - 256 : t]).predict(x[t : t + 1])
+        theirs = (time.perf_counter() - started) / 2000 * 1e6
+        ours = (
+            driftwise.evaluate(
+                frame, "target", model=f"window:hypothesis={name}", threads=1
+            ).models[0]["seconds"]
+            / len(frame)
+            * 1e6
+        )
+        rows.append(
+            [
+                f"µs a row on weather: {type(estimator).__name__}, `{name}`",
+                f"{theirs:.0f}, {ours:.1f}: {theirs / ours:.0f}×",
+                f"50×: {verdict(theirs >= 50 * ours)}",
+            ]
+        )
+    demo = [
+        ROOT / "examples" / "flights.csv.gz",
+        "--target",
+        "late",
+        "--time",
+        "departs",
+        "--label-time",
+        "lands",
+    ]
+    seconds = process([*COMMAND, "window", *demo])[0]
+    publish(
+        "window-speed",
+        ["", "measured", "goal"],
+        [
+            *rows,
+            [
+                "seconds for `driftwise window` on the demo",
+                f"{seconds:.0f}",
+                f"60: {verdict(seconds < 60)}",
+            ],
+        ],
+    )
+
+
+PARTS = [rates, thinning, adaptive, window_speed]

@@ -1,0 +1,142 @@
+import io
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from helpers import DEMO, cli, cli_json, messy_frame, timeless
+
+import driftwise
+
+FLIGHTS = ["--target", "late", "--time", "departs", "--label-time", "lands"]
+
+
+def test_the_main_job(tmp_path):
+    summary = cli_json(
+        "evaluate",
+        DEMO,
+        *FLIGHTS,
+        "--model",
+        "amrc",
+        "--model",
+        "fast",
+        "--predictions",
+        tmp_path / "out.csv",
+    )
+    assert [entry["name"] for entry in summary["models"]] == [
+        "amrc",
+        "fast",
+        "majority",
+        "no-change",
+    ]
+    assert summary["models"][0].keys() >= {
+        "scored",
+        "error",
+        "log_loss",
+        "auc",
+        "mean_risk",
+        "seconds",
+    }
+    rows = pd.read_csv(tmp_path / "out.csv")
+    assert list(rows) == [
+        "row",
+        "prediction",
+        "actual",
+        "risk",
+        "p_no",
+        "p_yes",
+        "minimax_risk",
+        "set",
+    ]
+    assert rows.row.tolist() == list(range(1, summary["rows"] + 1))
+    labelled = rows.dropna(subset="actual")
+    assert (labelled.prediction != labelled.actual).mean() == pytest.approx(
+        summary["models"][0]["error"]
+    )
+
+
+def test_save_resume_and_predict(tmp_path):
+    frame, model = messy_frame(), tmp_path / "model.dw"
+    options = ["--target", "y", "--model", "fast", "--delay", "20"]
+    whole = cli_json("evaluate", "-", *options, input=frame.to_csv(index=False))
+    assert (
+        "Task: classify y"
+        in cli(
+            "evaluate", "-", *options, "--save", model, input=frame[:250].to_csv(index=False)
+        ).stdout
+    )
+    resumed = cli_json(
+        "evaluate", "-", "--resume", model, "--save", model, input=frame[250:].to_csv(index=False)
+    )
+    assert timeless(resumed) == timeless(whole)
+    before, probe = model.read_bytes(), frame[:20].drop(columns="y")
+    scored = pd.read_csv(
+        io.StringIO(
+            cli("predict", model, "-", input=probe[probe.columns[::-1]].to_csv(index=False)).stdout
+        )
+    )
+    assert scored.p_yes.tolist() == pytest.approx(
+        driftwise.load(model).predict_proba_many(probe)["yes"].tolist()
+    )
+    assert model.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["evaluate", DEMO, "--target", "lat"],
+            "flights.csv.gz: there is no column 'lat'. Did you mean 'late'?",
+        ),
+        (["evaluate", DEMO, "--target", "late", "--model", "amcr"], "Did you mean 'amrc'?"),
+        (["evaluate", DEMO, "--target", "late", "--model", "amrc:ordr=1"], "Did you mean 'order'?"),
+        (["evaluate", DEMO, "--target", "late", "--predictions", DEMO], "would overwrite"),
+        (["evaluate", DEMO, "--target", "late", "--coverage", "90"], "between 0 and 1"),
+        (["evaluate", DEMO, "--targt", "late"], "--target"),
+        (["evaluate", DEMO], "--target"),
+        (["predict", DEMO, DEMO], "not a driftwise model file"),
+        (["simulate", "abrup"], "Did you mean 'abrupt'?"),
+    ],
+)
+def test_bad_input_ends_with_status_2(arguments, message):
+    done = cli(*arguments, status=2)
+    assert message in done.stderr
+    assert done.stdout == ""
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from driftwise._cli.app import app; app(['--help'], standalone_mode=False); "
+        "print(sorted({'numba', 'numpy', 'pyarrow'} & set(sys.modules)))"
+    )
+    assert subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.endswith("[]\n")
+
+
+def test_a_later_run_compiles_nothing():
+    arguments = ("evaluate", "-", "--target", "y", "--model", "fast")
+    cli(*arguments, input="x,y\n1,a\n2,b\n")
+    assert cli(*arguments, input="x,y\n1,a\n2,b\n").stderr == ""
+
+
+def test_models_lists_every_model_with_its_options():
+    listing = cli("models").stdout
+    for words in ("auto:", "no-change:", "rule=deterministic", "label_history=true", "[0, 1)"):
+        assert words in listing
+
+
+def test_simulate_writes_a_stream_or_measures_models(tmp_path):
+    assert len(pd.read_csv(io.StringIO(cli("simulate", "abrupt", "--rows", 50).stdout))) == 50
+    summary = cli_json(
+        "simulate",
+        "jumps",
+        "--model",
+        "window:hypothesis=stump",
+        "--model",
+        "majority",
+        "--plot",
+        tmp_path / "plot.png",
+    )
+    assert summary["models"][0]["excess_risk"] < summary["models"][1]["excess_risk"] / 5
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

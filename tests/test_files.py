@@ -1,0 +1,325 @@
+"""Files as people have them: the clean file's result, or a message that names the cause."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import driftwise
+from driftwise import ReadOptions
+from driftwise._tables import text
+
+
+def make_frame(rows=120):
+    generator = np.random.default_rng(0)
+    amounts = generator.uniform(1, 5000, rows).round(2)
+    when = pd.date_range("2024-01-10", periods=rows, freq="5h")
+    ratios = np.where(generator.random(rows) < 0.1, np.nan, generator.normal(size=rows).round(3))
+    shops = generator.choice(["Café", "B c", "D"], rows)
+    labels = np.where(amounts + generator.normal(0, 900, rows) > 2500, "yes", "no")
+    return pd.DataFrame(
+        {"when": when, "amount": amounts, "ratio": ratios, "shop": shops, "y": labels}
+    )
+
+
+FRAME = make_frame()
+CLEAN = FRAME.to_csv(index=False)
+BODY = CLEAN.split("\n", 1)[1]
+
+
+def answers(data, target="y", time="when", **read):
+    result = driftwise.evaluate(
+        data, target, time=time, model="fast", read=ReadOptions(**read), predictions=True
+    )
+    return result.predictions.to_pydict()
+
+
+def saved(tmp_path, content, name="table.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
+def dated(spell):
+    return FRAME.assign(when=FRAME.when.map(spell)).to_csv(index=False)
+
+
+def grouped(thousands, decimal):
+    amounts = FRAME.amount.map(
+        lambda value: f"{value:,.2f}".translate({44: thousands, 46: decimal})
+    )
+    return FRAME.assign(amount=amounts).to_csv(
+        index=False, sep=";" if decimal == "," else ",", decimal=decimal
+    )
+
+
+def arff(row, extra=""):
+    head = (
+        "% a comment\n@RELATION 'my table'\n\n@Attribute when DATE \"yyyy-MM-dd "
+        "HH:mm:ss\"\n@attribute\t'amount' REAL\n"
+        "@attribute ratio numeric % more\n@attribute shop {Café, 'B c',D}\n@attribute "
+        "y{no,yes}\n\n@DATA\n"
+    )
+    return head + extra.join(
+        row(*values).replace("nan", "?") + "\n" for values in FRAME.itertuples(index=False)
+    )
+
+
+SAME = {
+    "semicolons": FRAME.to_csv(index=False, sep=";"),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "thousands commas": grouped(",", "."),
+    "thousands points": grouped(".", ","),
+    "thousands spaces": grouped("\u00a0", ","),
+    "currency": FRAME.assign(amount=FRAME.amount.map("${:,.2f}".format)).to_csv(index=False),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "all quoted": FRAME.to_csv(index=False, quoting=1).replace('","', '", "'),
+    "empty rows": "\n" + CLEAN.replace("yes\n", "yes\n\n").replace("no\n", "no\n,,,,\n") + "  \n",
+    "rows of separators": CLEAN.replace("no\n", "no\n,,,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "title": "Sales, by shop\n\n" + CLEAN,
+    "padded title": "Sales,,,,\nMade by,y,,,\n,,,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "letter case": CLEAN.replace("when,amount,ratio,shop,y", "WHEN,Amount,ratio,shop,Y"),
+    "a saved index": FRAME.to_csv(),
+    "a repeated header": FRAME[:50].to_csv(index=False) + FRAME[50:].to_csv(index=False),
+    **{
+        f"missing as {word}": FRAME.to_csv(index=False, na_rep=word)
+        for word in ("NA", "N/A", "null", "NULL", "?", "NaN")
+    },
+    **{
+        f"dates as {form}": dated(lambda time, form=form: time.strftime(form))
+        for form in (
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%d.%m.%Y %H:%M",
+            "%m/%d/%Y %I:%M %p",
+            "%d/%m/%y %H:%M",
+            "%Y/%m/%d %H:%M",
+            "%d %b %Y %H:%M:%S UTC",
+            "%B %d, %Y %H:%M",
+            "%Y%m%d%H%M%S",
+            "%a, %d %b %Y %H:%M:%S GMT",
+        )
+    },
+    "offsets": dated(lambda time: time.tz_localize("UTC").tz_convert("Asia/Kolkata").isoformat()),
+    "zone names": dated(
+        lambda time: time.tz_localize("UTC").tz_convert("America/New_York").strftime("%F %T %Z")
+    ),
+    "GMT+2": dated(lambda time: f"{time + pd.Timedelta(hours=2)} GMT+2"),
+    **{
+        f"epoch / {unit}": dated(lambda time, unit=unit: time.value // unit)
+        for unit in (10**9, 10**6, 10**3, 1)
+    },
+    "JSON Lines": FRAME.to_json(orient="records", lines=True, date_format="iso"),
+    "ARFF": arff("'{}',{},{},'{}',{}".format),
+    "untidy ARFF": arff(' "{}" , {}, {},"{}",{}, '.format, "\n% note\n"),
+    "sparse ARFF": arff(
+        lambda *v: "{{0 '{}', 1 {},2 {}, 3 '{}'".format(*v) + (",4 yes}" if v[4] == "yes" else "}")
+    ),
+}
+
+
+@pytest.mark.parametrize("block", [1 << 20, 1500])
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_result_as_the_clean_file(name, block, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", block)
+    assert answers(saved(tmp_path, SAME[name])) == answers(FRAME)
+
+
+def test_containers_and_frames(tmp_path):
+    FRAME.to_parquet(tmp_path / "table.parquet")
+    FRAME.to_excel(tmp_path / "table.xlsx", index=False, startrow=2, startcol=1)
+    with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
+        archive.writestr("folder/table.csv", CLEAN)
+        archive.writestr("__MACOSX/folder/._table.csv", "junk")
+    packed = {
+        "gz": gzip.compress,
+        "bz2": bz2.compress,
+        "xz": lzma.compress,
+        "zst": lambda data: pa.compress(data, "zstd", True),
+    }
+    sources = [
+        saved(tmp_path, pack(SAME["tabs"].encode()), f"table.tsv.{suffix}")
+        for suffix, pack in packed.items()
+    ]
+    sources += [tmp_path / f"table.{suffix}" for suffix in ("parquet", "xlsx", "zip")]
+    sources += [
+        pa.table(FRAME),
+        pl.from_pandas(FRAME),
+        FRAME.set_index("when"),
+        FRAME.astype({"shop": "category", "y": "category"}),
+    ]
+    sources += [
+        pl.from_pandas(FRAME).with_columns(pl.col("shop", "y").cast(pl.Categorical)),
+        FRAME.astype(str),
+        FRAME.convert_dtypes(),
+    ]
+    for source in sources:
+        assert answers(source) == answers(FRAME), source
+
+
+def test_options_settle_what_a_file_cannot(tmp_path):
+    expected = answers(FRAME)
+    assert answers(saved(tmp_path, BODY), "-1", "1", header=False) == expected
+    for encoding in ("cp1252", "utf-16"):
+        assert answers(saved(tmp_path, CLEAN.encode(encoding)), encoding=encoding) == expected
+    early = FRAME[:10].assign(when=lambda frame: frame.when.dt.strftime("%d/%m/%Y %H:%M"))
+    assert answers(early, date_format="%d/%m/%Y %H:%M") == answers(FRAME[:10])
+    shuffled = FRAME.sample(frac=1, random_state=0)
+    assert answers(shuffled, sort=True)["risk"] == [
+        expected["risk"][index] for index in shuffled.index
+    ]
+
+
+@pytest.mark.parametrize("early", ["7", ""])
+@pytest.mark.parametrize("late", [("0.25", "0.75"), ("low", "high")])
+def test_a_column_that_changes_type_after_100000_rows(early, late, tmp_path):
+    labels = np.random.default_rng(0).integers(0, 2, 102_000)
+    lines = [
+        f"{early if index < 100_000 else late[label]},{label}\n"
+        for index, label in enumerate(labels)
+    ]
+    predictions = answers(saved(tmp_path, "x,y\n" + "".join(lines)), time=None)["prediction"]
+    assert (predictions[-1000:] == labels[-1000:]).mean() > 0.99
+
+
+def test_cells_with_quotes_and_line_breaks_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 700)
+    frame = FRAME.assign(shop=FRAME.shop.replace({"D": 'a "big",\nshop\n\nindeed'}))
+    assert answers(saved(tmp_path, frame.to_csv(index=False))) == answers(frame)
+
+
+def with_line(number, line):
+    lines = CLEAN.splitlines()
+    return "\n".join([*lines[: number - 1], line, *lines[number:]])
+
+
+REFUSED = {
+    "either way round.*--date-format": FRAME[:10]
+    .assign(when=lambda frame: frame.when.dt.strftime("%d/%m/%Y %H:%M"))
+    .to_csv(index=False),
+    "not UTF-8.*--encoding": CLEAN.encode("cp1252"),
+    "UTF-8.*--encoding": CLEAN.encode("utf-16-le"),
+    "row 4, column 'when': time runs backwards.*--sort": with_line(5, "2020-01-01,1,1,D,no"),
+    "row 4, column 'when': 'soon' is not a date": with_line(5, "soon,1,1,D,no"),
+    "row 4, column 'when': the time is missing": with_line(5, ",1,1,D,no"),
+    "zone 'IST' is unknown or ambiguous": with_line(5, "2024-01-10 15:00 IST,1,1,D,no"),
+    "no column 'when'. Did you mean 'whenn'": CLEAN.replace("when", "whenn"),
+    "'shop' is a duplicate.*3 and 4": CLEAN.replace("ratio", "shop"),
+    "the file is empty": "",
+    "there are no rows": CLEAN.split("\n")[0],
+    "line 7 has 2 cells.*ragged": with_line(7, "Total,55"),
+    "line 8 has 6 cells.*ragged": with_line(8, "2024-01-11 06:00:00,1,234.5,1,D,no"),
+    "line 9: a quote is never closed": with_line(9, '2024-01-11 11:00:00,1,1,D,"no'),
+    "looks like an id.*--target": FRAME.assign(y=np.arange(120) + 1000).to_csv(index=False),
+    "'y' looks like an id": FRAME.assign(y=[f"order {index}" for index in range(120)]).to_csv(
+        index=False
+    ),
+    "row 1, column 'x': '1,500' is ambiguous.*--decimal": 'when,x,y\n1,"1,500",a\n2,"2,250",b\n',
+    "row 3, column 'y': 'lots' is not a number": FRAME.assign(
+        y=[1.5, 2.5, "lots", *FRAME.amount[3:]]
+    ).to_csv(index=False),
+    "line 2: this is not JSON": '{"when": 1, "y": 1}\n{"when": 2, "y"}',
+    "line 11: the row has 2 values for 5": arff("{1},{2}".format),
+    "nested deeper than the limit": '{"when": 1, "y": 1, "x": ' + "[" * 50 + "1" + "]" * 50 + "}",
+    "line 1: the JSON is nested deeper": '{"x": ' + "[" * 100_000,
+    "limit is 20,000": "when,y,"
+    + ",".join(f"c{index}" for index in range(20_000))
+    + "\n"
+    + "1," * 20_001
+    + "1",
+    "cell is longer than the limit": with_line(5, f"2024-01-10 15:00:00,1,1,{'x' * 120_000},no"),
+    "line is longer than the limit": "when,y\n" + "x" * 5_000_000,
+    "class number 1,001": "when,y\n" + "".join(f"1,c{index // 5}\n" for index in range(6000)),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_message_that_names_the_cause(message, tmp_path):
+    with pytest.raises(driftwise.InputError, match=f"table.csv: .*{message}"):
+        answers(saved(tmp_path, REFUSED[message]))
+
+
+def test_other_refusals(tmp_path):
+    with pytest.raises(
+        driftwise.InputError, match="row 1, column 'known': the label time is before"
+    ):
+        driftwise.evaluate(
+            FRAME.assign(known=FRAME.when - pd.Timedelta("1h")),
+            "y",
+            time="when",
+            label_time="known",
+        )
+    with pytest.raises(driftwise.InputError, match="--no-header"):
+        answers(saved(tmp_path, "1,2,3\n4,5,6\n"))
+    for name in ("table.csv.gz", "table.zip", "table.xlsx", "table.parquet"):
+        with pytest.raises(driftwise.InputError, match="damaged"):
+            answers(saved(tmp_path, gzip.compress(CLEAN.encode())[:-30], name))
+    with pytest.raises(driftwise.InputError, match=re.escape("absent.csv: cannot read it")):
+        answers(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("columns", "warning"),
+    [
+        ({"y": ["Yes", *FRAME.y[1:]]}, r"'Yes' \(1\) and 'yes' \(\d+\) differ only in case"),
+        ({"y": ["yes ", *FRAME.y[1:]]}, "with and without spaces"),
+        ({"refund": FRAME.y == "yes"}, "'refund' gives the target away"),
+        ({"score": FRAME.amount / 1e5 + (FRAME.y == "yes")}, "'score' gives the target away"),
+        ({"paid": FRAME.amount.where(FRAME.y == "yes")}, "'paid' gives the target away"),
+        ({"order": range(120)}, "'order' looks like ids: 120 different"),
+        ({"user": [f"u{index}" for index in range(120)]}, "'user' looks like ids"),
+        (
+            {"amount": ["n.a.", "n.a.", *FRAME.amount[2:]]},
+            "2 cells of text, such as 'n.a.', among 118 numbers",
+        ),
+    ],
+)
+def test_warnings(columns, warning, tmp_path):
+    def warnings_for(frame):
+        return driftwise.evaluate(
+            saved(tmp_path, frame.to_csv(index=False)), "y", time="when", model="fast"
+        ).warnings
+
+    (only,) = warnings_for(FRAME.assign(**columns))
+    assert re.search(warning, only)
+    assert warnings_for(FRAME) == []
+
+
+@pytest.mark.parametrize(
+    ("targets", "task"),
+    [
+        ([0, 1] * 200, "classify"),
+        ([-1.0, 1.0] * 200, "classify"),
+        (list(range(40)) * 10, "classify"),
+        (np.random.default_rng(0).poisson(30, 2000), "regress"),
+        (np.random.default_rng(0).geometric(0.1, 2000), "regress"),
+        (np.linspace(0, 1, 400), "regress"),
+    ],
+)
+def test_the_task_is_inferred(targets, task):
+    assert driftwise.evaluate({"y": targets}, "y", model="majority").task == task
+
+
+def test_labels_and_keys_cannot_run_as_formulas(tmp_path):
+    frame = pd.DataFrame(
+        {"site": "@home", "y": ["=1+1", "-3", "+x", "-2.5e3"] * 3, 'a"; DROP TABLE t; --': 1.0}
+    )
+    driftwise.evaluate(frame, "y", by="site", model="no-change", predictions=tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv", dtype=str)
+    assert set(written.actual) == {"'=1+1", "-3", "'+x", "-2.5e3"}
+    assert set(written.key) == {"'@home"}
+    for cell in [*written.columns, *written.stack().dropna()]:
+        assert cell[0] not in "=+-@" or np.isfinite(float(cell))

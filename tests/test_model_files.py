@@ -1,0 +1,91 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import messy_frame, rows_of
+
+import driftwise
+from driftwise._learners.catalogue import MODELS
+from driftwise._storage import model_file
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".dw")])
+def test_stored_files_open_whole_and_go_on(name):
+    model, expected = driftwise.load(FIXTURES / name), EXPECTED[name]
+    assert model.result().rows == expected["rows"]
+    assert model.label_one("waiting", expected["label"])
+    if isinstance(model, driftwise.Monitor):
+        forecast = model.watch_one("next", expected["label"])
+    else:
+        forecast = model.forecast_one(expected["x"])
+    for value, stored in zip((forecast.prediction, forecast.risk), expected["answer"], strict=True):
+        assert value == (stored if isinstance(stored, str) else pytest.approx(stored, rel=1e-3))
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith("stream")])
+def test_stored_stream_folders_open_whole_and_go_on(name, tmp_path):
+    with driftwise.Stream(shutil.copytree(FIXTURES / name, tmp_path / "state")) as stream:
+        assert stream.process(EXPECTED[name]["event"]) == EXPECTED[name]["answer"]
+        assert stream.process({"id": "waiting", "y": "yes"})["learned"]
+        assert stream.result().rows == EXPECTED[name]["rows"]
+
+
+def test_every_learner_has_a_file_of_the_current_version():
+    stored = {path.stem for path in (FIXTURES / f"v{model_file.VERSION}").glob("*.dw")}
+    assert stored >= MODELS.keys() - {"river"}
+
+
+def trained():
+    model = driftwise.Classifier("sgd")
+    for x, y in rows_of(messy_frame(rows=50)):
+        model.learn_one(x, y)
+    return model
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    driftwise.save(trained(), path := tmp_path / "model.dw")
+    before = path.read_bytes()
+
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(driftwise.InputError, match="No space left"):
+        driftwise.save(driftwise.Classifier("sgd"), path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ((b"PK", 1, 0, 0), "not a driftwise model"),
+        ((model_file.MAGIC, 99, 0, 0), "version 99.*Upgrade"),
+        ((model_file.MAGIC, 1, 10, 2**40), "past the limit"),
+    ],
+)
+def test_headers_are_checked_before_anything_is_unpacked(header, message, tmp_path):
+    (tmp_path / "model.dw").write_bytes(model_file.HEADER.pack(*header) + bytes(100))
+    with pytest.raises(driftwise.InputError, match=message):
+        driftwise.load(tmp_path / "model.dw")
+
+
+def test_labels_that_json_would_change_are_refused(tmp_path):
+    model = driftwise.Classifier("sgd")
+    model.learn_one({"a": 1}, (1, 2))
+    with pytest.raises(driftwise.InputError, match="is a tuple"):
+        driftwise.save(model, tmp_path / "model.dw")
+
+
+def test_a_new_model_saves_and_keeps_its_class(tmp_path):
+    for model in (
+        driftwise.AMRC(order=2),
+        driftwise.Regressor("fast"),
+        driftwise.WindowLearner("stump", "known-drift", drift=[0.1]),
+    ):
+        driftwise.save(model, tmp_path / "model.dw")
+        assert repr(driftwise.load(tmp_path / "model.dw")) == repr(model)
