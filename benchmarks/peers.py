@@ -96,7 +96,8 @@ def moa(name, path):
     started = time.perf_counter()
     while source.has_more_instances():
         instance = source.next_instance()
-        mistakes += model.predict(instance) != instance.y_index
+        # With no votes, MOA's own evaluation takes the first class.
+        mistakes += (model.predict(instance) or 0) != instance.y_index
         model.train(instance)
     return {
         "error": mistakes / len(labels),

@@ -81,6 +81,7 @@ SAME = {
     "thousands spaces": grouped("\u00a0", ","),
     "currency": FRAME.assign(amount=FRAME.amount.map("${:,.2f}".format)).to_csv(index=False),
     "byte-order mark": "\ufeff" + CLEAN,
+    "decomposed accents": CLEAN.replace("é", "e\u0301", 5),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
@@ -177,6 +178,8 @@ def test_options_settle_what_a_file_cannot(tmp_path):
         assert answers(saved(tmp_path, CLEAN.encode(encoding)), encoding=encoding) == expected
     early = FRAME[:10].assign(when=lambda frame: frame.when.dt.strftime("%d/%m/%Y %H:%M"))
     assert answers(early, date_format="%d/%m/%Y %H:%M") == answers(FRAME[:10])
+    serial = FRAME.assign(when=(FRAME.when - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1))
+    assert answers(serial, date_format="excel") == expected
     shuffled = FRAME.sample(frac=1, random_state=0)
     assert answers(shuffled, sort=True)["risk"] == [
         expected["risk"][index] for index in shuffled.index
@@ -279,6 +282,8 @@ def test_other_refusals(tmp_path):
         ({"refund": FRAME.y == "yes"}, "'refund' gives the target away"),
         ({"score": FRAME.amount / 1e5 + (FRAME.y == "yes")}, "'score' gives the target away"),
         ({"paid": FRAME.amount.where(FRAME.y == "yes")}, "'paid' gives the target away"),
+        ({"when": 45_300 + np.arange(120) / 5}, "--date-format excel"),
+        ({"shop": ["d", *FRAME.shop[1:]]}, "both 'd' and 'D'"),
         ({"order": range(120)}, "'order' looks like ids: 120 different"),
         ({"user": [f"u{index}" for index in range(120)]}, "'user' looks like ids"),
         (

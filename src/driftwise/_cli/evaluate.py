@@ -32,7 +32,7 @@ def evaluate(
     read = ReadOptions(not no_header, encoding, decimal, date_format, sort)
     risk = o.risk_options(coverage, confidence, block_size, abstain_above)
     job = Job([parse_spec(text) for text in model or []], roles, read, task, seed, risk)
-    check_outputs(file, predictions, report, save)
+    check_outputs(file, predictions, report, save, json=json)
     if save:
         check_savable(job.specs)
     if save and scheduler:
@@ -61,7 +61,7 @@ def monitor(
     from driftwise._tables.options import ReadOptions
 
     announce_compiling()
-    check_outputs(file, predictions, report)
+    check_outputs(file, predictions, report, json=json)
     result = watch(
         file, target, prediction, probability=probability, time=time, label_time=label_time,
         delay=delay, by=by, weight=weight, task=task, predictions=predictions or False,

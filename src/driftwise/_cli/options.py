@@ -94,7 +94,7 @@ Decimal = Annotated[
     _option("--decimal", "MARK", "The decimal mark, . or , where it is ambiguous.", "Reading"),
 ]
 DateFormat = Annotated[
-    str | None, _option("--date-format", "FORMAT", "Such as '%d/%m/%Y %H:%M'.", "Reading")
+    str | None, _option("--date-format", "FORMAT", "Such as '%d/%m/%Y %H:%M', or excel.", "Reading")
 ]
 Sort = Annotated[
     bool, _option("--sort", None, "Put the rows in time order first, in memory.", "Reading")

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from driftwise._errors import InputError
+
 
 def announce_compiling() -> None:
     from numba.core import event
@@ -63,9 +65,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None)))
 
 
-def check_outputs(file: str | None, *outputs: Any) -> None:
+def check_outputs(file: str | None, *outputs: Any, json: bool = False) -> None:
     from driftwise._storage.files import check_writable
 
+    if json and "-" in outputs:
+        raise InputError("--json takes standard output, so write the rows to a file")
     for index, path in enumerate(outputs):
         if path not in (None, "-"):
             check_writable(path, file, *outputs[:index])

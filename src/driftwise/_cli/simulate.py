@@ -63,7 +63,7 @@ def simulate(
     from driftwise._scenarios.simulation import simulate as make
 
     announce_compiling()
-    check_outputs(None, out, plot)
+    check_outputs(None, out, plot, json=json)
     options = {
         "rows": rows,
         "seed": seed,

@@ -73,7 +73,10 @@ def _coarse(tally: Tally, rows: int) -> tuple[Doubles2, Any]:
         min(5, rows.bit_length() - 4),
     )
     timeline = tally.timeline_at(shift)[: ((max(rows, 1) - 1) >> shift) + 1]
-    return timeline, np.minimum((1 + np.arange(len(timeline))) << shift, rows)
+    if len(timeline) > 1 and 0 < rows % (1 << shift) < 1 << shift >> 1:  # too short to stand alone
+        timeline[-2] += timeline[-1]
+        timeline = timeline[:-1]
+    return timeline, np.append(np.arange(1, len(timeline)) << shift, rows)
 
 
 def _along(axes: Axes, timeline: Doubles2, ends: Any) -> Any:

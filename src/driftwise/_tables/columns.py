@@ -5,6 +5,7 @@ import decimal
 import functools
 import math
 import numbers
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +28,7 @@ _category_cell = functools.lru_cache(1 << 16)(category_cell)
 
 
 def text_of(value: Any) -> str:
-    """A value's trimmed text; "" if it is missing."""
+    """A value's trimmed text, in one Unicode form; "" if it is missing."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     elif isinstance(value, dict | list | set | np.ndarray):
@@ -35,7 +36,8 @@ def text_of(value: Any) -> str:
     text = "" if value is None else str(value)
     if len(text) > CELL_CHARACTERS:
         raise InputError(_TOO_LONG)
-    return "" if is_missing(text := text.strip()) else text
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text)).strip()
+    return "" if is_missing(text) else text
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

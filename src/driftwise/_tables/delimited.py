@@ -27,7 +27,8 @@ def read_delimited(lines: Lines, wanted: Sequence[str], header: bool) -> Iterato
     start = find_header(head, wanted if header else ())
     names = column_names(head[start], header)
     collections.deque(itertools.islice(_records(lines, separator), start + header), 0)
-    while block := lines.block():
+    # Each column costs some Python for each block, so a wide table takes larger blocks.
+    while block := lines.block(1 + min(len(names) // 300, 30)):
         table = _read_plain(block, names, separator)
         if table is None:
             last_line = lines.number + (not block.endswith("\n"))

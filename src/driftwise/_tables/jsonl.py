@@ -62,7 +62,9 @@ def read_json_lines(lines: Lines) -> Iterator[pa.Table]:
     """Values pass as text, since one column may hold several types."""
     names: dict[str, None] = {}
     records: list[dict[str, Any]] = []
+    characters = 0
     for line in filter(str.strip, lines):
+        characters += len(line)
         try:
             records.append(flattened(parse_object(line)))
             names.update(dict.fromkeys(records[-1]))
@@ -70,9 +72,9 @@ def read_json_lines(lines: Lines) -> Iterator[pa.Table]:
                 check_names(list(names))
         except InputError as error:
             raise InputError(f"line {lines.number}: {error}") from None
-        if len(records) >= 64 and len(records) * len(names) >= BATCH_CELLS:
+        if len(records) >= max(BATCH_CELLS // max(len(names), 1), 256) or characters > 2**24:
             yield _table(records, names)
-            records = []
+            records, characters = [], 0
     yield _table(records, names)
 
 

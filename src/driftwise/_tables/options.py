@@ -12,7 +12,8 @@ class ReadOptions:
     """How a file is written, where that cannot be told from the file.
 
     Without a header, columns are named by position: "1", "2" and so on. `decimal` is "." or ",".
-    `date_format` is in `strptime`'s notation. `sort` orders the rows by time, in memory.
+    `date_format` is in `strptime`'s notation, or "excel" for a spreadsheet's day numbers. `sort`
+    orders the rows by time, in memory.
     """
 
     header: bool = True

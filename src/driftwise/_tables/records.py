@@ -58,5 +58,5 @@ def column_names(header: Sequence[str], is_header: bool) -> list[str]:
 def batches_of(records: Iterable[Sequence[str | None]], names: Sequence[str]) -> Iterator[pa.Table]:
     """Text columns from records that each have a cell for every name."""
     records = iter(records)
-    while batch := list(itertools.islice(records, max(BATCH_CELLS // len(names), 64))):
+    while batch := list(itertools.islice(records, max(BATCH_CELLS // len(names), 256))):
         yield pa.table([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)], names)

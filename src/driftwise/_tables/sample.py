@@ -76,9 +76,20 @@ def _gives_away(cells: Doubles, targets: Doubles, regress: bool) -> bool:
 
 
 def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
-    notes, labelled = [], ~np.isnan(sample.targets)
+    notes, labelled, steps = [], ~np.isnan(sample.targets), sample.times / 1e6
+    if ((steps > 25_000) & (steps < 60_000)).all():
+        notes.append(
+            f"column {shown(encoder.roles.time)} is read as a count of steps. If it holds a "
+            "spreadsheet's dates, use --date-format excel to get hours and weekdays from it"
+        )
     for reader, cells in zip(encoder.columns, sample.cells.T, strict=False):
         name, cells = shown(reader.name), np.ascontiguousarray(cells)
+        spellings: dict[str, str] = {}
+        for text in reader.texts.values():
+            if spellings.setdefault(text.casefold(), text) != text:
+                pair = f"{shown(spellings[text.casefold()])} and {shown(text)}"
+                notes.append(f"column {name} has both {pair}, which count as different categories")
+                break
         if _are_ids(cells, counting=False):
             distinct = len(np.unique(cells.view(np.int64)))
             notes.append(

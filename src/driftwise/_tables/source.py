@@ -20,7 +20,7 @@ from driftwise._tables.text import Lines, Opened, explained_failures
 from driftwise._tables.workbook import read_workbook
 
 SAMPLE_ROWS = 5000  # the task, and how numbers and dates are written, are told from these
-_SAMPLE_CELLS = 8_000_000
+_SAMPLE_BYTES = 2**26
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
@@ -36,11 +36,11 @@ class Source:
         """Tables of at least one row. The first holds the whole sample, if there is that much."""
         with explained_failures(self.options.encoding), ExitStack() as stack:
             tables = (table for table in self._read(stack) if table.num_rows)
-            head, rows = [], 0
+            head, rows, size = [], 0, 0
             for table in tables:
                 head.append(named_columns(table))
-                rows += table.num_rows
-                if rows >= SAMPLE_ROWS or rows * table.num_columns >= _SAMPLE_CELLS:
+                rows, size = rows + table.num_rows, size + table.nbytes
+                if rows >= SAMPLE_ROWS or size >= _SAMPLE_BYTES:
                     break
             if not head:
                 raise InputError("it is empty: there are no rows. It needs at least one")

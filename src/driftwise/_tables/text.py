@@ -118,9 +118,10 @@ class Lines:
         """The start of the text. Call it before reading."""
         return self._ahead.getvalue()
 
-    def block(self) -> str:
-        """About a megabyte of whole lines, or "" at the end."""
+    def block(self, megabytes: int) -> str:
+        """About so many megabytes of whole lines, or "" at the end."""
         block = self._ahead.read() or self._read_block()
+        block += "".join(self._read_block() for _ in range(megabytes - 1))
         self.number += block.count("\n")
         return block
 

@@ -99,6 +99,9 @@ class TimeReader:
             ) from None
 
     def _parse(self, text: str) -> datetime.datetime:
+        if self.date_format == "excel":  # days, to the second
+            seconds = round(86_400 * float(text.replace(",", ".")))
+            return datetime.datetime(1899, 12, 30) + datetime.timedelta(seconds=seconds)
         if self.date_format:
             return datetime.datetime.strptime(text, self.date_format)
         if len(text) > 100:
