@@ -7,7 +7,7 @@ import numpy as np
 from driftwise._compiled.state import Doubles2
 from driftwise._replay import scores as column
 from driftwise._replay.loop import Machine
-from driftwise._risk.feedback import LARGEST_GAIN, LARGEST_THRESHOLD, LOG_WIDTH_LIMIT
+from driftwise._risk.feedback import INTERVAL_REACH, SET_REACH
 from driftwise._risk.options import RiskOptions
 from driftwise._risk.outlook import DEBT_LIMIT, current_limit
 
@@ -24,12 +24,8 @@ def audit_sums(machine: Machine) -> dict[str, float]:
     """Figures that add up over keys."""
     feedback, outlook = machine.feedback, machine.feedback.outlook
     slack = feedback.largest_lag + 1
-    if feedback.regress:
-        extra_misses = (2 * LOG_WIDTH_LIMIT + 4 * LARGEST_GAIN * slack) / (
-            4 * feedback.smallest_gain
-        )
-    else:
-        extra_misses = (LARGEST_THRESHOLD + LARGEST_GAIN * slack) / feedback.smallest_gain
+    reach = INTERVAL_REACH if feedback.regress else SET_REACH
+    extra_misses = reach / feedback.smallest_gain + slack
     return {
         "risk_allowed_gap": 2 / feedback.smallest_gain + 2 * slack,
         "risk_widest_gap": feedback.highest_debt - feedback.lowest_debt,

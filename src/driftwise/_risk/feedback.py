@@ -15,11 +15,11 @@ from driftwise._replay.forecast import Forecast
 from driftwise._risk.options import RiskOptions
 from driftwise._risk.outlook import Outlook, add_loss
 
-LARGEST_GAIN = 0.01
+_LARGEST_GAIN = 0.01
 ERROR_SCALE = 10.0  # regression: this many typical errors count as one whole mistake
-_START_THRESHOLD = 0.3
-LARGEST_THRESHOLD = 0.6  # above one half, a set is the prediction alone
-LOG_WIDTH_LIMIT = 8.0
+# Where gain × miss debt reaches these, a set holds every class and an interval is infinite.
+SET_REACH = 0.3
+INTERVAL_REACH = 2.0
 
 # The signals: the model's own doubt, the recent error when it predicts this class, the recent
 # error at five time scales, and a constant whose log-odds is 1.
@@ -42,7 +42,7 @@ class Feedback(State):
     debt: float
     highest_debt: float
     lowest_debt: float
-    set_level: float  # a threshold on probability, or the log of an interval's half width
+    miss_debt: float  # misses of sets or intervals, beyond the allowance
     set_rows: int
     set_misses: int
     # The estimate.
@@ -51,13 +51,13 @@ class Feedback(State):
     signal_weights: Floats
     squared_gradients: Floats
     typical_error: float
+    blind_mean: float  # of the targets of rows that came before any label
     _signals: Floats
 
     def __init__(self, shape: Shape, options: RiskOptions, regress: bool) -> None:
         self.regress, self.miss_allowance = regress, 1 - options.coverage
         self.outlook = Outlook(options, regress)
-        self.gain = self.smallest_gain = LARGEST_GAIN
-        self.set_level = np.log(2.0) if regress else _START_THRESHOLD
+        self.gain = self.smallest_gain = _LARGEST_GAIN
         self.recent_errors = floats(LANES, fill=0.3)
         self.recent_errors[_CONSTANT] = np.e / (1 + np.e)
         self.class_errors = floats(shape.classes, fill=0.3)
@@ -86,7 +86,7 @@ def assess(feedback: Feedback, row: Row, forecast: Forecast) -> None:
         store(signals, 0, log_odds)
         forecast.estimate = 1 / (1 + exp(-total(log_odds * load(feedback.signal_weights, 0)))[0])
         forecast.risk = clip(forecast.estimate + feedback.gain * feedback.debt, 0.0, 1.0)
-        forecast.set_threshold = feedback.set_level
+        forecast.set_threshold = SET_REACH - feedback.gain * feedback.miss_debt
 
 
 @inlined
@@ -94,8 +94,9 @@ def _assess_value(feedback: Feedback, forecast: Forecast) -> None:
     forecast.error_scale = ERROR_SCALE * feedback.typical_error
     forecast.estimate = clip(1 / ERROR_SCALE + feedback.gain * feedback.debt, 0.0, 1.0)
     forecast.risk = forecast.estimate * forecast.error_scale if feedback.labels > 1 else np.nan
-    half_width = np.exp(feedback.set_level) * feedback.typical_error
-    if feedback.labels <= 1 or feedback.set_level >= LOG_WIDTH_LIMIT:
+    pull = feedback.gain * feedback.miss_debt
+    half_width = 2 * np.exp(4 * pull) * feedback.typical_error
+    if feedback.labels <= 1 or pull >= INTERVAL_REACH:
         half_width = np.inf
     forecast.lower = forecast.prediction - half_width
     forecast.upper = forecast.prediction + half_width
@@ -127,20 +128,23 @@ def settle(feedback: Feedback, row: Row, forecast: Forecast, label: int) -> bool
         feedback.largest_lag = max(feedback.largest_lag, lag)
         feedback.typical_lag += (lag - feedback.typical_lag) / min(feedback.labels, 1000)
         # A gain above the inverse of the lag would overshoot before its effect is seen.
-        feedback.gain = min(LARGEST_GAIN, 0.25 / (feedback.typical_lag + 1))
+        feedback.gain = min(_LARGEST_GAIN, 0.25 / (feedback.typical_lag + 1))
         feedback.smallest_gain = min(feedback.smallest_gain, feedback.gain)
 
     loss = tamed_loss = loss_of(forecast, feedback.regress)
     missed = not covers(forecast, row, label, feedback.regress)
-    surplus = missed - feedback.miss_allowance
+    # Credit is capped, so that a long easy spell does not pay for a run of misses.
+    reach = INTERVAL_REACH if feedback.regress else SET_REACH
+    feedback.miss_debt = max(
+        feedback.miss_debt + missed - feedback.miss_allowance, -reach / feedback.gain
+    )
     feedback.set_rows += 1
     # A class that was unknown when the row came could not have been in its set.
     feedback.set_misses += missed and (feedback.regress or 0 <= label < forecast.classes)
     if feedback.regress:
-        tamed_loss = _settle_value(feedback, forecast, loss, surplus)
+        tamed_loss = _settle_value(feedback, forecast, loss)
     else:
         feedback.debt += loss - forecast.risk
-        feedback.set_level = min(feedback.set_level - feedback.gain * surplus, LARGEST_THRESHOLD)
         if not np.isnan(forecast.prediction):
             _sharpen(feedback, forecast, loss)
     feedback.highest_debt = max(feedback.highest_debt, feedback.debt)
@@ -149,15 +153,17 @@ def settle(feedback: Feedback, row: Row, forecast: Forecast, label: int) -> bool
 
 
 @inlined
-def _settle_value(feedback: Feedback, forecast: Forecast, loss: float, surplus: float) -> float:
+def _settle_value(feedback: Feedback, forecast: Forecast, loss: float) -> float:
     if forecast.labels_before > 1:
         share = min(loss / forecast.error_scale, 1.0) if loss > 0 else 0.0
         feedback.debt += share - forecast.estimate
-        moved = feedback.set_level + 4 * feedback.gain * surplus
-        feedback.set_level = max(moved, -LOG_WIDTH_LIMIT)
+    if not forecast.classes:
+        # A blind 0 says nothing of later errors, so the targets' own spread stands in for it.
+        loss = abs(forecast.target - feedback.blind_mean)
+        feedback.blind_mean += (forecast.target - feedback.blind_mean) / feedback.labels
     if feedback.typical_error > 0 and feedback.labels > 10:
         loss = min(loss, ERROR_SCALE * feedback.typical_error)
-    # The first prediction is a blind 0, so the second error starts the average afresh.
+    # The first target has nothing to differ from, so the second starts the average afresh.
     rate = max(1 / max(feedback.labels - 1, 1), 0.05 / (1 + feedback.typical_lag / 25))
     feedback.typical_error += rate * (loss - feedback.typical_error)
     return loss
