@@ -45,14 +45,20 @@ class Stump(Hypothesis):
         kept = last_newest - oldest + 1
         if not (slides and 0 < kept <= last_count and last_newest <= request.newest):
             kept = last_count = 0
-        best = -np.inf
+        best, winner = -np.inf, 0
         for feature in range(max(history.width, 1)):
             order = self._orders[feature, start:]
             _update_order(self, request, feature, order, last_count, count - kept)
-            merit, cut = _best_cut(self, history, feature, order, count)
+            if history.width <= 1:
+                break
+            if self.regress or request.row.classes > 2:
+                merit = _best_cut(self, history, feature, order, count)[0]
+            else:
+                merit = _best_merit_of_two_classes(history, feature, order, count)
             if feature == 0 or merit > best * (1 + _TIE):
-                best = merit
-                _adopt_cut(self, request, feature, order, cut)
+                best, winner = merit, feature
+        order = self._orders[winner, start:]
+        _adopt_cut(self, request, winner, order, _best_cut(self, history, winner, order, count)[1])
         self._sorted[fit, 0], self._sorted[fit, 2] = request.newest, history.width
         self._sorted[fit, 1] = count if request.stride == 1 else 0
 
@@ -110,6 +116,21 @@ def _update_order(
             order[kept + index] = order[kept - 1]
             kept -= 1
         order[kept + index] = arrivals[index]
+
+
+@kernel
+def _best_merit_of_two_classes(history: History, feature: int, order: Longs, count: int) -> float:
+    """`_best_cut`'s merit in one pass: it peaks where class 1's lead on the left is extreme."""
+    values, outcomes, weights = history.values[feature], history.outcomes, history.weights
+    mass = lead = highest = lowest = 0.0
+    previous = -np.inf
+    for index in range(count):
+        value, place = _value(values, order[index]), np.uint64(place_of(history, order[index]))
+        lead_at_cut = lead if value > previous else 0.0
+        highest, lowest, previous = max(highest, lead_at_cut), min(lowest, lead_at_cut), value
+        mass += weights[place]
+        lead += weights[place] * (2 * outcomes[place] - 1)
+    return 0.5 * (mass + max(2 * highest - lead, lead - 2 * lowest))
 
 
 @kernel
