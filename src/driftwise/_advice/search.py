@@ -38,7 +38,8 @@ from driftwise._tables.source import Source
 INTERVALS = (1, 2, 4, LONGEST_INTERVAL)
 _FIRST_SCORED = LONGEST_INTERVAL - 1
 _ROUNDS = (4, 2, 1)  # each fits at every so-manyth block
-_MOST_SURVIVORS = (5, 4)
+_MOST_SURVIVORS = (4, 3)
+_WIDEST_TIE = 0.05  # of the best loss; or noisy losses would make a tie of a poor choice
 
 RunTrials = Callable[[list[tuple[float, int]]], list[Trial]]
 
@@ -163,8 +164,12 @@ def _block_losses(
     return sums / np.maximum(weights, 1e-300), weights
 
 
+def _is_tie(gap: float, margin: float, loss: float) -> bool:
+    return gap <= min(margin, _WIDEST_TIE * (loss - gap))
+
+
 def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[str, Any]]]:
-    """Fit ever more often, dropping after each round the windows that are clearly behind."""
+    """Fit ever more often, on ever fewer windows: the best few, and the shortest tie."""
     trials: Trials = {}
     windows, pruned = list(plan.windows), []
     for spacing, most in zip(_ROUNDS, (*_MOST_SURVIVORS, None), strict=True):
@@ -182,22 +187,24 @@ def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[st
             for w in windows
         }
         means = {window: mean_and_margin(*series[window]) for window in windows}
-        best, *others = sorted(windows, key=lambda window: means[window][0])
-        for rank, window in enumerate(others, 1):
-            gap, margin = mean_and_margin(series[window][0] - series[best][0], series[best][1])
-            # A window that is behind the best and costs more than it can never be recommended.
-            if gap > 1.5 * margin or (rank >= most and window > best):
-                windows.remove(window)
-                pruned.append(
-                    {
-                        "window": _finite(window),
-                        "retrain_every": spacing * plan.step,
-                        "loss": means[window][0],
-                        "margin": means[window][1],
-                        "behind": gap,
-                        "behind_margin": margin,
-                    }
-                )
+        ranked = sorted(windows, key=lambda window: means[window][0])
+        best_losses, weights = series[ranked[0]]
+        gaps = {w: mean_and_margin(series[w][0] - best_losses, weights) for w in windows}
+        cheapest = min(w for w in windows if _is_tie(*gaps[w], means[w][0]))
+        close = [w for w in ranked if w != cheapest and gaps[w][0] <= 1.5 * gaps[w][1]]
+        windows = sorted([cheapest, *close[: most - 1]])
+        pruned += [
+            {
+                "window": _finite(window),
+                "retrain_every": spacing * plan.step,
+                "loss": means[window][0],
+                "margin": means[window][1],
+                "behind": gaps[window][0],
+                "behind_margin": gaps[window][1],
+            }
+            for window in ranked
+            if window not in windows
+        ]
     return trials, windows, pruned
 
 
@@ -227,9 +234,9 @@ def _advice(
                 "margin": margin,
                 "behind": gap,
                 "behind_margin": gap_margin,
-                "tied": bool(gap <= gap_margin),
+                "tied": _is_tie(gap, gap_margin, loss),
                 "training_rows": round(rows),
-                "cost": rows / (interval * plan.step * plan.rows_a_unit),
+                "cost": float(rows / (interval * plan.step * plan.rows_a_unit)),
             }
         )
     fresh = [

@@ -14,7 +14,7 @@ from driftwise._replay.run import Job
 from driftwise._tables.source import Source
 
 LONGEST_INTERVAL = 8  # blocks
-_MOST_BLOCKS = 48
+_MOST_BLOCKS = 32
 _LEAST_TRAINING_ROWS = 50
 _STEPS = {"days": (1 / 24, 1 / 8, 1 / 4, 1 / 2, 1, 2, 3.5, 7, 14, 30, 60, 90, 180, 365)}
 _SMALLEST_PROBABILITY = 1e-3  # or one confident miss would decide the whole search
