@@ -92,7 +92,7 @@ def _estimator(estimator: Any, regress: bool) -> Any:
         if regress
         else ensemble.HistGradientBoostingClassifier
     )
-    return kind()
+    return kind(max_iter=50, max_leaf_nodes=15)  # the stock size overfits a short window
 
 
 def _one_thread(function: Callable[..., Trial], *arguments: Any) -> Trial:

@@ -21,7 +21,7 @@ from driftwise._tables.times import DAY, is_calendar
 
 KEPT_CELLS = 40_000_000  # of a longer table, the latest rows
 LEAST_ROWS = 400
-ONE_HOT_VALUES = 24
+KEPT_VALUES = 24  # of each column of categories
 
 
 @dataclass
@@ -45,10 +45,14 @@ class Table:
         known = (self.dues[first:last] <= end) & (self.weights[first:last] > 0)
         return int(first) + np.flatnonzero(known)
 
-    def matrices(self, training: Longs, test: slice) -> tuple[Doubles2, Doubles2]:
-        """Numbers, and one-hots of the values that are commonest among the training rows."""
+    def matrices(
+        self, training: Longs, test: slice, one_hot: bool
+    ) -> tuple[Doubles2, Doubles2, list[int]]:
+        """Numbers, and the values that are commonest among the training rows: as one-hots, or as
+        one column of codes. Last come the places of the columns of codes."""
         cells, count = np.concatenate([self.cells[training], self.cells[test]]), len(training)
         columns: list[Any] = []
+        coded = []
         for values in cells.T.copy():
             if (is_number := np.abs(values) <= LARGEST_NUMBER)[:count].any():
                 columns.append(np.where(is_number, values, np.nan))
@@ -56,11 +60,14 @@ class Table:
             kinds, sizes = np.unique(
                 bits[:count][are_categories(values[:count])], return_counts=True
             )
-            columns += [
-                bits == kind for kind in kinds[np.argsort(-sizes, kind="stable")[:ONE_HOT_VALUES]]
-            ]
+            hits = [bits == kind for kind in kinds[np.argsort(-sizes, kind="stable")[:KEPT_VALUES]]]
+            if one_hot:
+                columns += hits
+            elif hits:
+                coded.append(len(columns))
+                columns.append(np.select(hits, range(1, len(hits) + 1), 0))
         matrix = np.column_stack(columns).astype(float) if columns else np.zeros((len(cells), 0))
-        return matrix[:count], matrix[count:]
+        return matrix[:count], matrix[count:], coded
 
     def frames(self, training: Longs, test: slice) -> tuple[Any, Any]:
         """By name, for a pipeline that picks its own columns."""

@@ -1,5 +1,6 @@
 """Fitting the estimator at one moment on one window, and scoring it on the blocks that follow."""
 
+import copy
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -104,7 +105,11 @@ def _losses(table: Table, plan: Plan, estimator: Any, seed: int, training: Any, 
     if wants_frame(estimator):
         inputs, later = table.frames(training, test)
     else:
-        inputs, later = table.matrices(training, test)
+        # Histogram boosting splits on categories itself, and far sooner than on one-hots.
+        native = str(estimator.get_params().get("categorical_features")) == "from_dtype"
+        inputs, later, coded = table.matrices(training, test, one_hot=not native)
+        if coded:
+            estimator = copy.copy(estimator).set_params(categorical_features=coded)
         inputs, fillers = without_gaps(estimator, inputs)
         later = np.where(np.isnan(later), fillers, later)
     targets, truth = table.targets[training], table.targets[test]
