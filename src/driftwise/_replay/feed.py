@@ -121,8 +121,7 @@ def _check_order(fleet: Fleet, times: Longs, keys: Keys | None, numbers: Longs) 
     if (backwards := times < earlier).any():
         raise InputError(
             f"row {numbers[order[backwards].min()]}, column {shown(fleet.encoder.roles.time)}: "
-            "time "
-            "runs backwards, to before a row that has been replayed. Use --sort to put a file in "
-            "order; when resuming, give only rows that follow the saved ones"
+            "time runs backwards, to before a row that has been replayed. Use --sort to put a file "
+            "in order; when resuming, give only rows that follow the saved ones"
         )
     fleet.latest_times.update((key, int(times[span.stop - 1])) for key, span in groups)

@@ -87,8 +87,11 @@ class Fleet:
     def engines_of(self, key: str) -> list[Engine]:
         if key not in self.engines:
             self.check_room_for([key])
-            self.engines[key] = [self.new_engine(spec) for spec in self.specs]
+            self.engines[key] = self._blank_engines(key)
         return self.engines[key]
+
+    def _blank_engines(self, key: str) -> list[Engine]:
+        return [self.new_engine(spec) for spec in self.specs]
 
     def lead_of(self, key: str) -> Engine:
         """The first model's engine. For a key that is new it is blank, and is not kept."""
@@ -100,7 +103,7 @@ class Fleet:
         keys: Keys | None,
         keep: bool = False,
         predict_only: bool = False,
-        run_all: Callable[..., Iterable[Answers]] = map,
+        run_all: Callable[..., Iterable[Any]] = map,
     ) -> Answers:
         """Run a batch through every model, and give the first model's answers if `keep`.
 
@@ -125,6 +128,11 @@ class Fleet:
             jobs = [([one], batch, keep and not i) for i, one in enumerate(engines_for(NO_KEY))]
             return list(run_all(run, jobs))[0]  # noqa: RUF015  # every job must be waited for
         order, groups = keys.groups()
+        if not predict_only:
+            # Made on the threads that will regrow them, so that the allocator reuses what is freed.
+            new_keys = [key for key, _ in groups if key not in self.engines]
+            self.check_room_for(new_keys)
+            self.engines.update(zip(new_keys, run_all(self._blank_engines, new_keys), strict=True))
         batch = batch.take(order)
         parts = list(
             run_all(run, [(engines_for(key), batch.take(span), keep) for key, span in groups])

@@ -151,8 +151,7 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
     if cells["unusable"] or cells["wild"] or cells["wild_targets"]:
         notes.append(
             f"{cells['unusable']:,} infinite or huge cells and {cells['wild']:,} wild cells "
-            "counted "
-            f"as missing, and {cells['wild_targets']:,} wild targets were not learned"
+            f"counted as missing, and {cells['wild_targets']:,} wild targets were not learned"
         )
     return notes
 

@@ -39,8 +39,7 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     best, noun = min(baselines, key=lambda model: model[key] or 0), "MAE" if key == "mae" else key
     return [
         f"{model['name']} {'beats' if model['beats_baselines'] else 'does no better than'} the "
-        "trivial "
-        f"baselines: its {noun} is {figure(model[key], key == 'error')}, against "
+        f"trivial baselines: its {noun} is {figure(model[key], key == 'error')}, against "
         f"{figure(best[key], key == 'error')} for {best['name']}."
         for model in models
         if "beats_baselines" in model
@@ -75,8 +74,7 @@ def _outlook(summary: dict[str, Any]) -> list[str]:
         f"Over the next {outlook['block_size']:,} labels, expect "
         f"{'an error' if as_share else 'an MAE'} of at "
         f"most {figure(outlook['limit'], as_share)} ({outlook['confidence']:.0%} limit; earlier "
-        "ones were "
-        f"exceeded in {outlook['exceeded']:,} of {outlook['blocks']:,} blocks)."
+        f"ones were exceeded in {outlook['exceeded']:,} of {outlook['blocks']:,} blocks)."
     ]
 
 
@@ -113,8 +111,7 @@ def _bounds(summary: dict[str, Any]) -> list[str]:
                     verdict += " (rule=randomized halves it)" * ("randomized" not in model["name"])
                 lines.append(
                     f"The minimax bound of {model['name']} {verdict}: {entry['observed']:,.0f} "
-                    "mistakes "
-                    f"against at most {entry['promised']:,.0f}, with "
+                    f"mistakes against at most {entry['promised']:,.0f}, with "
                     f"{figure(model['certified'], True)} of "
                     f"rows certified. It assumes that {entry['assumes']}."
                 )

@@ -30,8 +30,7 @@ def infer_task(name: str, column: pa.ChunkedArray, decimal: str | None, must_cla
     if _are_ids(cells, counting=True):
         raise InputError(
             f"the target {shown(name)} looks like an id: nearly every row has its own value. "
-            "Choose "
-            "the column to predict with --target, or insist on this one with --task"
+            "Choose the column to predict with --target, or insist on this one with --task"
         )
     if must_classify or pa.types.is_dictionary(column.type) or len(texts) >= len(numbers):
         return "classify"
@@ -102,7 +101,6 @@ def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
         ):
             notes.append(
                 f"column {name} gives the target away in the first {labelled.sum():,} labelled "
-                "rows. "
-                "If it is not known when a row arrives, it is a leak: leave it out with --drop"
+                "rows. If it is not known when a row arrives, it is a leak: leave it out with --drop"
             )
     return notes[:20]
