@@ -1,5 +1,6 @@
 """The `driftwise` command."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -42,8 +43,11 @@ def _root(
 
 def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives freed memory back
+    gc.set_threshold(50_000)  # the usual 700 spends a tenth of start-up on Numba's objects
     try:
         app(prog_name="driftwise")
     except (InputError, OSError) as error:
         print(f"driftwise: error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # the process is ending, so a last collection would only delay it

@@ -148,10 +148,11 @@ def replay_source(
         position += len(piece.numbers)
         return batch
 
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as workers:
+    # Reading shares the pool: a thread more than there are cores would hold up the slowest model.
+    with ThreadPoolExecutor(threads) as workers:
         batch = next_batch()
         while batch:
-            ahead: Future[Any] | None = reader.submit(next_batch) if threaded else None
+            ahead: Future[Any] | None = workers.submit(next_batch) if threaded else None
             answers = fleet.replay(
                 batch.encoded, batch.keys, bool(spool), run_all=workers.map if threaded else map
             )

@@ -76,19 +76,6 @@ def map_distinct(
     return np.asarray(np.array(converted, dtype)[indices])
 
 
-def _cast_to_numbers(texts: pa.ChunkedArray) -> Doubles | None:
-    """The quick way, for a column of plain numbers and gaps."""
-    try:
-        # A failing cast is slow, so a glimpse goes first.
-        for part in (texts.slice(0, 16), texts):
-            if pc.any(gaps := pc.is_in(part, _EMPTY_TEXTS)).as_py():
-                part = pc.if_else(gaps, None, part)
-            converted = part.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    return np.asarray(converted.to_numpy())
-
-
 class ColumnReader:
     """Holds what is known of one column: how its numbers are written, and what it has held."""
 
@@ -96,6 +83,7 @@ class ColumnReader:
         self.name, self.decimal, self.is_category = name, decimal, is_category
         self.texts: dict[int, str] = {}  # by hash
         self.counts = {"numbers": 0, "texts": 0, "unusable": 0}  # the rest were missing
+        self._has_gaps = False
 
     def cell(self, value: Any, fallback_decimal: str | None = None) -> float:
         is_number = isinstance(value, numbers.Real | np.bool_ | decimal.Decimal)
@@ -120,12 +108,27 @@ class ColumnReader:
         column = plain(column)
         if pa.types.is_string(column.type):
             may_be_plain = not self.is_category and (self.decimal or fallback_decimal) != ","
-            if may_be_plain and (values := _cast_to_numbers(column)) is not None:
+            if may_be_plain and (values := self._cast_to_numbers(column)) is not None:
                 return values
             self.decimal = self.decimal or decimal_mark(column)
         elif not self.is_category and not pa.types.is_temporal(column.type):
             return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
         return map_distinct(column, lambda value: self.cell(value, fallback_decimal), np.float64)
+
+    def _cast_to_numbers(self, texts: pa.ChunkedArray) -> Doubles | None:
+        """The quick way, for a column of plain numbers and gaps."""
+        try:
+            # A failing cast is slow, so a glimpse goes first. So is looking for gaps.
+            for part in (texts.slice(0, 16), texts):
+                if self._has_gaps:
+                    part = pc.if_else(pc.is_in(part, _EMPTY_TEXTS), None, part)
+                converted = part.cast(pa.float64())
+        except pa.ArrowInvalid:
+            if self._has_gaps:
+                return None
+            self._has_gaps = True
+            return self._cast_to_numbers(texts)
+        return np.asarray(converted.to_numpy())
 
     def value_of(self, cell: float) -> Any:
         """The reverse of `cell`, as far as the texts are remembered."""
