@@ -18,19 +18,16 @@ KNOWN = f"{STUMP},schedule=known-drift,drift=drift"
 MARKS = np.unique(np.geomspace(1000, ROWS, 25).round().astype(int))
 
 
-def mean_excess(spec, scenario, **options):
+def excess_by_seed(spec, scenario, **options):
+    def one(seed):
+        return driftwise.simulate(scenario, seed=seed, **options).excess_risk(spec)
+
     with ThreadPoolExecutor(2) as pool:
-        return np.mean(
-            list(
-                pool.map(
-                    lambda seed: driftwise.simulate(scenario, seed=seed, **options).excess_risk(
-                        spec
-                    ),
-                    SEEDS,
-                )
-            ),
-            axis=0,
-        )
+        return np.array(list(pool.map(one, SEEDS)))
+
+
+def mean_excess(spec, scenario, **options):
+    return excess_by_seed(spec, scenario, **options).mean(0)
 
 
 def slope(x, y):
@@ -99,20 +96,20 @@ def rates():
         )
         ratios.semilogx(MARKS, ratio, label=scenario)
     gammas = np.geomspace(1e-5, 1e-2, 4)
-    a_row = np.array(
-        [
-            mean_excess(
-                f"{STUMP},schedule=constant-drift,gamma={g}", "constant", rows=20_000, gamma=g
-            )[-1]
-            / 20_000
-            for g in gammas
-        ]
+    totals = [
+        excess_by_seed(f"{STUMP},schedule=constant-drift,gamma={g}", "constant", rows=ROWS, gamma=g)
+        for g in gammas
+    ]
+    by_seed = np.array(totals)[:, :, -1] / ROWS  # (γ, seed)
+    a_row = by_seed.mean(1)
+    fitted, margin = (
+        slope(gammas, a_row),
+        2 * slope(gammas, by_seed).std(ddof=1) / len(SEEDS) ** 0.5,
     )
-    fitted = slope(gammas, a_row)
     rows.append(
         [
             "Theorem 3: exponent in γ of excess a row (higher is better)",
-            f"{fitted:.3f}",
+            f"{fitted:.3f} ± {margin:.3f}",
             "0.333",
             verdict(fitted >= 1 / 3),
         ]
@@ -129,15 +126,17 @@ def rates():
 
 
 def thinning():
-    rows = []
+    rows, choices = [], ("size=400,stride=10", "size=40", "size=400")
     for r in (None, 2, 0.5, 0.2):
-        choices = ("size=400,stride=10", "size=40", "size=400")
-        excess = [
-            mean_excess(f"{STUMP},schedule=fixed,{choice}", "still", rows=5000, r=r)[-1]
-            for choice in choices
-        ]
-        rows.append([f"r = {r}" if r else "independent", *(f"{one:.0f}" for one in excess)])
-    publish("thinning", ["rows", "every 10th of 400", "the last 40", "all 400"], rows)
+        streams = [driftwise.simulate("still", rows=20_000, r=r, seed=seed) for seed in SEEDS]
+        is_new = np.array([np.diff(one.table["x1"])[400:] != 0 for one in streams])
+        cells = []
+        for choice in choices:
+            spec = f"{STUMP},schedule=fixed,{choice}"
+            excess = 100 * np.array([np.diff(one.excess_risk(spec))[400:] for one in streams])
+            cells.append(f"{excess[is_new].mean():.2f}, {excess.mean():.2f}")
+        rows.append([f"r = {r}" if r else "independent", *cells])
+    publish("thinning", ["new rows, all rows", "every 10th of 400", "the last 40", "all 400"], rows)
 
 
 def adaptive():
