@@ -101,6 +101,7 @@ def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
         ):
             notes.append(
                 f"column {name} gives the target away in the first {labelled.sum():,} labelled "
-                "rows. If it is not known when a row arrives, it is a leak: leave it out with --drop"
+                "rows. If it is not known when a row arrives, it is a leak: leave it out with "
+                "--drop"
             )
     return notes[:20]
