@@ -126,7 +126,8 @@ class Fleet:
         self.rows += 0 if predict_only else len(batch.targets)
         if keys is None:
             jobs = [([one], batch, keep and not i) for i, one in enumerate(engines_for(NO_KEY))]
-            return list(run_all(run, jobs))[0]  # noqa: RUF015  # every job must be waited for
+            finished: list[Answers] = list(run_all(run, jobs))
+            return finished[0]
         order, groups = keys.groups()
         if not predict_only:
             # Made on the threads that will regrow them, so that the allocator reuses what is freed.
