@@ -171,6 +171,19 @@ def test_containers_and_frames(tmp_path):
         assert answers(source) == answers(FRAME), source
 
 
+def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
+    def workbook(**sheets):
+        with pd.ExcelWriter(tmp_path / "book.xlsx") as writer:
+            for name, frame in sheets.items():
+                frame.to_excel(writer, sheet_name=name, index=False)
+        return tmp_path / "book.xlsx"
+
+    notes = pd.DataFrame({"column": ["y", "when"], "meaning": ["sold", "ordered"]})
+    assert answers(workbook(notes=notes, orders=FRAME)) == answers(FRAME)
+    with pytest.raises(driftwise.InputError, match="sheets 'May' and 'June' both"):
+        answers(workbook(May=FRAME[:60], June=FRAME[60:]))
+
+
 def test_options_settle_what_a_file_cannot(tmp_path):
     expected = answers(FRAME)
     assert answers(saved(tmp_path, BODY), "-1", "1", header=False) == expected

@@ -1,4 +1,4 @@
-"""The first sheet of an Excel workbook."""
+"""The sheet of an Excel workbook that holds the table."""
 
 import itertools
 import zipfile
@@ -8,7 +8,7 @@ from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
-from driftwise._errors import InputError
+from driftwise._errors import InputError, shown
 from driftwise._limits import WORKBOOK_BYTES
 from driftwise._tables.records import HEAD_RECORDS, batches_of, column_names, filled, find_header
 
@@ -21,10 +21,8 @@ def read_workbook(data: IO[bytes], wanted: Sequence[str], header: bool) -> Itera
             f"the workbook unpacks past the limit of {WORKBOOK_BYTES:,} bytes. Export it as CSV"
         )
     try:
-        sheet = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets[0]
-        sheet.reset_dimensions()  # some writers record wrong ones
-        texts = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
-        records = filter(filled, texts)
+        sheets = openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets
+        records = _records(_chosen(sheets, wanted if header else ()))
         head = list(itertools.islice(records, HEAD_RECORDS))
         width = max(map(len, head), default=0)
         head = [_fitted(record, width) for record in head]
@@ -35,6 +33,36 @@ def read_workbook(data: IO[bytes], wanted: Sequence[str], header: bool) -> Itera
         raise InputError(
             f"this is not an Excel workbook ({error}). Save it again as .xlsx"
         ) from None
+
+
+def _records(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some writers record wrong ones
+    texts = ([_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
+    return filter(filled, texts)
+
+
+def _chosen(sheets: Sequence[Any], wanted: Sequence[str]) -> Any:
+    """The sheet with the widest row that names the most wanted columns, or else the first."""
+    folded = {name.strip().casefold() for name in wanted}
+
+    def fit(sheet: Any) -> tuple[int, int]:
+        fits = (
+            (len(folded & {cell.strip().casefold() for cell in record}), filled(record))
+            for record in itertools.islice(_records(sheet), HEAD_RECORDS)
+        )
+        return max(fits, default=(0, 0))
+
+    fits = [fit(sheet) for sheet in sheets]
+    best = max(fits, default=(0, 0))
+    if not best[0]:
+        return sheets[0]
+    first, *others = (sheet for sheet, one in zip(sheets, fits, strict=True) if one == best)
+    if others:
+        raise InputError(
+            f"the sheets {shown(first.title)} and {shown(others[0].title)} both have these "
+            "columns. Save the one that you want, or all their rows, as a single sheet"
+        )
+    return first
 
 
 def _text(value: Any) -> str:
