@@ -20,7 +20,8 @@ _FORMS = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}([,' ])(?:\d{2,3}\1)*\d{3})(?:\.\d*)?"),
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}([.' ])(?:\d{3}\1)*\d{3})(?:,\d+)?"),
 }
-_ANY_NUMBER = r"^[^\pL]*\d[.,]\d[^\pL]*(?:[eE][+-]?\d+)?$"
+# Arrow compiles this for each chunk of each column, so it avoids Unicode classes, which are slow.
+_ANY_NUMBER = r"^[^A-Za-z]*\d[.,]\d[^A-Za-z]*(?:[eE][+-]?\d+)?$"
 
 
 def is_missing(text: str) -> bool:
@@ -63,8 +64,8 @@ def read_number(text: str, decimal: str | None) -> float | None:
 def decimal_mark(texts: pa.ChunkedArray) -> str | None:
     """The mark that most of a column's telling cells show, such as 1,5 but not 1,500."""
     votes = {".": 0, ",": 0}
-    candidates = pc.unique(texts.filter(pc.match_substring_regex(texts, _ANY_NUMBER)))
-    for text in candidates.to_pylist():
+    distinct = pc.unique(texts)
+    for text in distinct.filter(pc.match_substring_regex(distinct, _ANY_NUMBER)).to_pylist():
         if len(values := readings(text.strip())) == 1:
             votes[next(iter(values))] += 1
             if max(votes.values()) >= 20:
