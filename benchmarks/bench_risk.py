@@ -157,7 +157,7 @@ def changes():
             f"95%: {verdict(first >= 0.95)}",
         ]
     ]
-    for title, r in (("independent rows", None), ("rows mixing at r = 1", 1)):
+    for title, r in (("independent rows", None), *((f"rows mixing at r = {r}", r) for r in (2, 1))):
         alarms = np.mean(
             [any(change["announced"] for change in found(seed, drifting=0, r=r)) for seed in seeds]
         )

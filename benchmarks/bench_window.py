@@ -114,6 +114,15 @@ def rates():
             verdict(fitted >= 1 / 3),
         ]
     )
+    shares = a_row / gammas ** (1 / 3)
+    rows.append(
+        [
+            "Theorem 3: excess a row over γ^(1/3), at γ = 10^−5, 10^−4, 10^−3, 10^−2",
+            ", ".join(f"{share:.2f}" for share in shares),
+            "bounded",
+            verdict(shares.max() < 1),
+        ]
+    )
     constant.loglog(gammas, a_row, "o-", label="measured")
     constant.loglog(gammas, gammas ** (1 / 3), ":", label="γ^(1/3)")
     growth.set(xlabel="T", ylabel="cumulative excess risk", title="Dotted: the theorem's slope")

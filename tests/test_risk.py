@@ -167,6 +167,16 @@ def test_no_drift_is_seldom_announced():
     )
 
 
+def test_dependent_rows_are_not_taken_for_drift_and_do_not_hide_it():
+    def announced(seed, drifting):
+        table = driftwise.simulate("per-feature", seed=seed, drifting=drifting, r=2).table
+        changes = driftwise.evaluate(table, "target", model="fast").changes
+        return {change["feature"] for change in changes if change["announced"]}
+
+    assert sum(bool(announced(seed, 0)) for seed in range(30)) <= 2
+    assert all("x1" in announced(seed, 2) for seed in range(5))
+
+
 def test_a_change_has_its_size_and_its_moment():
     frame = plain_frame(rows=8000)
     frame.loc[5000:, "c"] += 2

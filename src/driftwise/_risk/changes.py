@@ -1,9 +1,10 @@
 """What changed: each feature's tracked mean, tested and ranked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwise._compiled.state import Doubles, Doubles2, Longs
 from driftwise._replay.engine import Engine
@@ -16,6 +17,8 @@ _LEAST_ROWS = 30
 _LEAST_BUCKETS = 8
 _SMOOTHING = 5  # buckets
 _LEAST_MOVE = 0.1  # spreads; less is not worth announcing, however sure
+# Noise above these, in one series or in the median one, shows that rows depend on each other.
+_DEPENDENT_ONE, _DEPENDENT_MEDIAN = 1.6, 1.1
 
 
 @dataclass
@@ -72,17 +75,20 @@ def smoothed(series: Series) -> Doubles:
     return np.where(counts >= max(5, 0.2 * counts.mean()), means, np.nan)
 
 
-def _surprise(series: Series) -> tuple[float, int, int]:
-    """The largest z-score of any stretch against the rest, and that stretch's ends.
+def _noise(series: Series) -> float:
+    """The variance that neighbouring buckets show, over that of independent rows; at least 1.
 
-    The noise is the larger of that of independent rows and that which neighbouring buckets show,
-    so dependence that is shorter than a bucket is not taken for drift.
+    So dependence that is shorter than a bucket is not taken for drift.
     """
     filled = series.counts > 0
     counts, means = series.counts[filled], series.means[filled]
     steps = np.diff(means) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
     # Without its largest steps, or a jump would hide itself; 0.62 undoes the trimming.
-    noise = max(1.0, float(np.sort(steps)[: int(0.9 * len(steps))].mean()) / 0.62)
+    return max(1.0, float(np.sort(steps)[: int(0.9 * len(steps))].mean()) / 0.62)
+
+
+def _surprise(series: Series, noise: float) -> tuple[float, int, int]:
+    """The largest z-score of any stretch against the rest, and that stretch's ends."""
     rows = np.concatenate([[0], np.cumsum(series.counts)])
     sums = np.concatenate([[0], np.cumsum(series.counts * series.means)])
     inside = rows - rows[:, None]
@@ -91,6 +97,21 @@ def _surprise(series: Series) -> tuple[float, int, int]:
     squares = (sums - sums[:, None]) ** 2 / variances / noise
     start, end = np.unravel_index(np.argmax(squares), squares.shape)
     return float(np.sqrt(squares[start, end])), int(start), int(end)
+
+
+def _cautious_score(series: Series, noise: float) -> float:
+    """For dependent rows, where one long spell can move a bucket or two, and the noise is a guess.
+
+    Buckets are pulled towards the median of their neighbours, and the score is read as Student's t.
+    """
+    filled = series.counts > 0
+    counts, means = series.counts[filled], series.means[filled]
+    medians = np.median(sliding_window_view(np.pad(means, 2, "edge"), 5), axis=1)
+    reach = 1.5 * np.sqrt(noise / counts)
+    means = np.clip(means, medians - reach, medians + reach)
+    pulled = replace(series, counts=counts, means=means - np.average(means, weights=counts))
+    freedom = 0.4 * len(counts)  # the steps overlap, and are trimmed
+    return float(np.sqrt(freedom * np.log1p(_surprise(pulled, noise)[0] ** 2 / freedom)))
 
 
 def _describe(series: Series, start: int, end: int, rows: Longs, times: Longs) -> dict[str, Any]:
@@ -129,13 +150,19 @@ def changes_of(
 ) -> tuple[list[dict[str, Any]], Doubles2]:
     """The features and classes that moved most surely, and each one's smoothed path."""
     every, tracks = _series(engine, encoder), engine.machine.tracks
-    tested = sorted(((_surprise(series), series) for series in every), key=lambda pair: -pair[0][0])
+    noises = [_noise(series) for series in every]
+    all_dependent = bool(every) and np.median(noises) > _DEPENDENT_MEDIAN
+    tested = sorted(
+        zip(map(_surprise, every, noises), every, noises, strict=True), key=lambda one: -one[0][0]
+    )
     # Stretches overlap, so they count as a few independent looks a bucket.
     looks = 4 * BUCKETS * max(len(every), 1)
     threshold = np.sqrt(2 * np.log(looks / FALSE_ALARMS))
     changes = []
-    for (score, start, end), series in tested[:listed]:
+    for (score, start, end), series, noise in tested[:listed]:
         change = _describe(series, start, end, tracks.first_rows, tracks.first_times)
-        announced = bool(score > threshold and change["distance"] >= _LEAST_MOVE)
+        is_dependent = all_dependent or noise > _DEPENDENT_ONE
+        evidence = _cautious_score(series, noise) if is_dependent else score
+        announced = bool(evidence > threshold and change["distance"] >= _LEAST_MOVE)
         changes.append(change | {"score": score, "announced": announced})
-    return changes, np.array([smoothed(series) for _, series in tested[:listed]])
+    return changes, np.array([smoothed(series) for _, series, _ in tested[:listed]])
