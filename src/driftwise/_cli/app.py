@@ -49,5 +49,12 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"driftwise: error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError as error:
+        print(
+            f"driftwise: error: out of memory ({error}). Use fewer columns, classes or keys, "
+            "or --model fast",
+            file=sys.stderr,
+        )
+        sys.exit(2)
     finally:
         gc.freeze()  # the process is ending, so a last collection would only delay it

@@ -7,9 +7,9 @@ import io
 import itertools
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from driftwise._errors import InputError
 from driftwise._limits import CELL_CHARACTERS
@@ -66,19 +66,14 @@ def _read_plain(block: str, names: list[str], separator: str) -> pa.Table | None
     """The quick way, for a block with no quotes and no surprises."""
     if '"' in block or len(names) == 1:
         return None
-    keys = [str(position) for position in range(len(names))]
-    data = block.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator, quote_char=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), check_utf8=False
-            ),
-        )
-    except pa.ArrowInvalid:
+    # Arrow's CSV reader would reserve the whole block's size for each column.
+    lines = pc.split_pattern(pa.array([block]), "\n").values
+    cells = pc.split_pattern(lines.filter(pc.not_equal(lines, "")), separator)
+    rows, width = len(cells), len(names)
+    if np.any(np.diff(cells.offsets) != width):
         return None
+    by_column = cells.values.take(np.arange(rows * width).reshape(rows, width).T.ravel())
+    table = pa.table([by_column.slice(index * rows, rows) for index in range(width)], names)
     # Rows of nothing but separators go.
     blank = pc.equal(pc.utf8_trim_whitespace(table.column(0)), "")
     for column in table.columns[1:]:
@@ -87,7 +82,7 @@ def _read_plain(block: str, names: list[str], separator: str) -> pa.Table | None
         blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(column), ""))
     else:
         table = table.filter(pc.invert(blank))
-    return table.rename_columns(names)
+    return table
 
 
 def _records(lines: Lines, separator: str) -> Iterator[list[str]]:

@@ -68,6 +68,8 @@ def explained_failures(encoding: str) -> Iterator[None]:
     """Word what the libraries raise about a file that cannot be read."""
     try:
         yield
+    except MemoryError:  # Arrow's is an ArrowException too, but says nothing of the file
+        raise
     except UnicodeError as error:
         near = ""
         if isinstance(error, UnicodeDecodeError):
