@@ -8,19 +8,32 @@ distribution on the pool, moved towards the set. λ is widened wherever the witn
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.lanes import LANES, absolute, load, maximum, minimum, spread, store, total
-from driftwise._compiled.numerics import add_scaled, copy, dot, fill
+from driftwise._compiled.lanes import (
+    LANES,
+    absolute,
+    bits_below,
+    load,
+    maximum,
+    minimum,
+    padded,
+    spread,
+    store,
+    total,
+)
+from driftwise._compiled.numerics import add_scaled, copy, dot, fill, trailing_zeros
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
 from driftwise._learners.amrc.tracking import Tracker
 
 _STEP = 2.0  # over the instance's squared length
 _WITNESS_STEPS = 3
 _ROUNDING_MARGIN = 1e-6
+_SCREEN_MARGIN = 1e-3  # far above the rounding of a float32 score
 
 
 class Solver(State):
     steps: int
     pool: Floats2  # (instance, component)
+    pool_columns: Floats2  # the same, transposed, to score eight instances at once
     pool_size: int
     last_active: Longs
     solved: int
@@ -39,6 +52,7 @@ class Solver(State):
 
     def __init__(self, classes: int, size: int, pool_size: int, steps: int) -> None:
         self.steps, self.pool = steps, floats(pool_size, size)
+        self.pool_columns = floats(size, padded(pool_size))
         self.last_active = np.zeros(pool_size, np.int64)
         self.witness = np.zeros((classes, pool_size))
         self.half_widths, self.parameters, self._point, self._anchor = floats(4, classes, size)
@@ -89,6 +103,7 @@ def add_instance(solver: Solver, features: Floats, label: int, classes: int) -> 
             if solver.last_active[instance] < solver.last_active[place]:
                 place = instance
     copy(features, solver.pool[place])
+    copy(features, solver.pool_columns[:, place])
     solver.last_active[place] = solver.solved
     for other in range(classes):
         chances = solver.witness[other]
@@ -157,13 +172,9 @@ def solve(solver: Solver, centres: Floats2, classes: int) -> None:
         copy(solver.start[label], anchor[label])
         fill(solver.parameters[label], 0)
     solver.linear_part, solver.phi = 1.0, -1 / classes
-    lowest = np.inf
+    lowest, active = np.inf, 0
     for step in range(solver.steps + 1):
-        active, phi = 0, -np.inf
-        for instance in range(solver.pool_size):
-            value = score_instance(point, solver.pool[instance], scores, classes)
-            if value > phi:
-                active, phi = instance, value
+        active, phi = _largest_term(solver, classes, active)
         linear_part = _linear_part(solver, centres, classes)
         # Steps leave μ = 0 uphill at first, so a start that is no better than it must not stay.
         if linear_part + phi < lowest and (step or linear_part + phi < 1 - 1 / classes - 1e-4):
@@ -177,6 +188,34 @@ def solve(solver: Solver, centres: Floats2, classes: int) -> None:
         solver.last_active[active] = solver.solved
         score_instance(point, solver.pool[active], scores, classes)
         _descend(solver, centres, classes, active, phi, step)
+
+
+@inlined
+def _largest_term(solver: Solver, classes: int, guess: int) -> tuple[int, float]:
+    """The first instance whose term is φ, and φ.
+
+    A term reaches a level only if the scores above that level exceed it by 1 in all. That test
+    runs on eight instances at once, and leaves few whose term has to be worked out.
+    """
+    point, columns, scores = solver._point, solver.pool_columns, solver._scores
+    active, phi = guess, score_instance(point, solver.pool[guess], scores, classes)
+    for start in range(0, solver.pool_size, LANES):
+        excess = spread(0)
+        for label in range(classes):
+            weights, even, odd = point[label], spread(-phi), spread(0)
+            for pair in range(len(weights) // 2):
+                even += weights[2 * pair] * load(columns, (2 * pair, start))
+                odd += weights[2 * pair + 1] * load(columns, (2 * pair + 1, start))
+            excess += maximum(even + odd, 0)
+        rivals = bits_below(1 - _SCREEN_MARGIN, excess)
+        while rivals:
+            instance = start + trailing_zeros(rivals)
+            rivals &= rivals - 1
+            if instance != active and instance < solver.pool_size:
+                value = score_instance(point, solver.pool[instance], scores, classes)
+                if value > phi or (value == phi and instance < active):
+                    active, phi = instance, value
+    return active, phi
 
 
 @inlined
