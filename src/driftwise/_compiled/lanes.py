@@ -163,6 +163,10 @@ def _bits_below(builder: Any, left: Any, right: Any) -> Any:
     return builder.zext(mask, ir.IntType(64))
 
 
+def _shifted(builder: Any, before: Any, vector: Any) -> Any:
+    return builder.shuffle_vector(before, vector, _INTS(list(range(LANES - 1, 2 * LANES - 1))))
+
+
 load = intrinsic(_load)
 store = intrinsic(_store)
 spread = _unary(lambda builder, vector: vector)
@@ -176,6 +180,7 @@ maximum = _binary(_pick(">"))
 minimum = _binary(_pick("<"))
 below = _binary(_below)  # 1 where left < right, else 0
 bits_below = _binary(_bits_below, types.int64)  # the same, as the bits of an integer
+shifted = _binary(_shifted)  # the last of left, then all but the last of right
 
 
 def _define(symbols: tuple[Any, ...], implementation: Any) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.lanes import LANES, absolute, below, load, spread, store
-from driftwise._compiled.numerics import argmax, fill, pick, scramble
+from driftwise._compiled.lanes import LANES, absolute, below, bits_below, largest, load, spread
+from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
 from driftwise._compiled.state import Floats, Floats2, Floats3, Ints, Ints2, State, floats
 from driftwise._learners.base import MISSING_RAW, Shape
 
@@ -76,7 +76,6 @@ class Grower(State):
     _responses: Floats
     _sample_weights: Floats
     _candidates: Floats
-    _gains: Floats
 
     def __init__(self, shape: Shape, regress: bool, seed: int, nodes: int) -> None:
         self.regress, self.seed = regress, seed
@@ -86,7 +85,7 @@ class Grower(State):
         self._order, self._ranges = np.zeros(CAPACITY, np.int32), np.zeros((nodes, 3), np.int32)
         self._sample = np.zeros(SAMPLE, np.int32)
         self._responses, self._sample_weights = floats(2, SAMPLE)
-        self._candidates, self._gains = floats(2, LANES)
+        self._candidates = floats(LANES)
 
 
 @inlined
@@ -185,22 +184,23 @@ def _sample_responses(grower: Grower, start: int, end: int) -> int:
 @inlined
 def _choose_split(grower: Grower, forest: Forest, tree: int, node: int, count: int) -> bool:
     """Try eight thresholds at once on each of a few features."""
-    sample, candidates, best_gain = grower._sample, grower._candidates, 0.0
+    sample, candidates = grower._sample, grower._candidates
     responses, weights = grower._responses, grower._sample_weights
+    best_gain, best_feature, best_threshold = np.float32(0), 0, np.float32(0)
     width = grower.number_count + grower.category_count
     for _ in range(int(1 + 1.7 * np.sqrt(width)) if width else 0):
         feature = pick(_draw(grower), width) - grower.category_count
         line = grower.values[feature] if feature >= 0 else grower.slots[-1 - feature]
         bits, other_bits = _draw(grower), _draw(grower)
         for lane in range(LANES):
-            value = line[sample[(((bits >> 7 * lane) & 127) * count) >> 7]]
+            value = line[np.uint32(sample[(((bits >> 7 * lane) & 127) * count) >> 7])]
             if feature >= 0:
-                other = line[sample[(((other_bits >> 7 * lane) & 127) * count) >> 7]]
+                other = line[np.uint32(sample[(((other_bits >> 7 * lane) & 127) * count) >> 7])]
                 value += np.float32(0.5) * (other - value)
             candidates[lane] = value
         thresholds, mass, pull = load(candidates, 0), spread(0), spread(0)
         for index in range(count):
-            value = line[sample[index]]
+            value = line[np.uint32(sample[index])]
             right = (
                 below(thresholds, value)
                 if feature >= 0
@@ -209,12 +209,15 @@ def _choose_split(grower: Grower, forest: Forest, tree: int, node: int, count: i
             mass += right * weights[index]
             pull += right * responses[index]
         balance = mass * (1 - mass)
-        store(grower._gains, 0, below(1e-5, balance) * pull * pull / (absolute(balance) + 1e-3))
-        lane = argmax(grower._gains, LANES)
-        if grower._gains[lane] > best_gain:
-            best_gain = grower._gains[lane]
-            forest.features[tree, node], forest.thresholds[tree, node] = feature, candidates[lane]
-    return best_gain > 0
+        gains = below(1e-5, balance) * pull * pull / (absolute(balance) + 1e-3)
+        gain = largest(gains)
+        threshold = candidates[trailing_zeros(~bits_below(gains, gain)) % LANES]
+        better = gain > best_gain
+        best_gain = gain if better else best_gain
+        best_feature = feature if better else best_feature
+        best_threshold = threshold if better else best_threshold
+    forest.features[tree, node], forest.thresholds[tree, node] = best_feature, best_threshold
+    return bool(best_gain > 0)
 
 
 @inlined

@@ -3,16 +3,29 @@
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.lanes import LANES, absolute, bits_below, load, minimum, spread, store
+from driftwise._compiled.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    below,
+    bits_below,
+    load,
+    maximum,
+    minimum,
+    shifted,
+    spread,
+    store,
+)
 from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
-from driftwise._compiled.state import Floats, Floats2, Ints, compiled, floats
+from driftwise._compiled.state import Floats, Floats2, compiled, floats
 from driftwise._learners.auto.family import Ballot, Family
 from driftwise._learners.base import MISSING_RAW, Setup
 
 WINDOWS = (16, 64, 256, 2048)
-NEIGHBOURS = 10
+NEIGHBOURS = 10  # more than one set of lanes, and at most two
 CAPACITY = WINDOWS[-1]
 _BLOCK = 4 * LANES
+_SCAN = 8 * LANES  # distances that are screened together, one to a bit
 _LARGEST_GAP = 6.0  # spreads; also the gap between a missing number and any other
 _RELEVANCE_RATE = 0.005
 _LEAST_RELEVANCE = 0.3
@@ -39,7 +52,7 @@ class Neighbours(Family):
     _slot_caps: Floats
     _distances: Floats
     _nearest: Floats
-    _places: Ints
+    _places: Floats
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -51,29 +64,16 @@ class Neighbours(Family):
         self.number_gaps, self.slot_gaps = floats(2, shape.numbers), floats(2, shape.categories)
         self.pair_mass = floats(2)
         self._number_scales, self._number_caps = floats(2, shape.numbers)
-        self._slot_caps, self._distances = floats(shape.categories), floats(CAPACITY + LANES)
-        self._nearest, self._places = floats(NEIGHBOURS), np.zeros(NEIGHBOURS, np.int32)
+        self._slot_caps, self._distances = floats(shape.categories), floats(CAPACITY + _SCAN)
+        self._nearest, self._places = floats(2, 2 * LANES)
 
     @compiled
     def predict(self, ballot: Ballot) -> None:
         _measure(self, ballot)
-        distances, nearest, places = self._distances, self._nearest, self._places
-        fill(nearest, np.inf)
+        fill(self._nearest, np.inf)
         age = 0
         for index in range(len(WINDOWS)):
-            while age < min(WINDOWS[index], self.size):
-                start = (self.head + age) % CAPACITY
-                closer = bits_below(load(distances, start), nearest[NEIGHBOURS - 1])
-                while closer:
-                    place = start + trailing_zeros(closer)
-                    closer &= closer - 1
-                    distance, rank = distances[place], NEIGHBOURS - 1
-                    if distance < nearest[rank]:
-                        while rank and nearest[rank - 1] > distance:
-                            nearest[rank], places[rank] = nearest[rank - 1], places[rank - 1]
-                            rank -= 1
-                        nearest[rank], places[rank] = distance, place % CAPACITY
-                age += LANES
+            age = _search(self, age, min(WINDOWS[index], self.size))
             _poll(self, ballot, 2 * index)
 
     @compiled
@@ -130,7 +130,48 @@ def _measure(family: Neighbours, ballot: Ballot) -> None:
         for start in range(filled_from, CAPACITY, LANES):
             differs = minimum(absolute(load(line, start) - value), 1)
             store(distances, start, load(distances, start) + cap * differs)
-    store(distances, CAPACITY, load(distances, 0) if family.size == CAPACITY else spread(np.inf))
+    for start in range(0, _SCAN, LANES):  # so that a scan can run past the end of the ring
+        wrapped = load(distances, start) if family.size == CAPACITY else spread(np.inf)
+        store(distances, CAPACITY + start, wrapped)
+
+
+@kernel
+def _search(family: Neighbours, age: int, end: int) -> int:
+    """Bring the rows from this age to `end` into the sorted nearest, and give the next age."""
+    distances = family._distances
+    near, near_places = load(family._nearest, 0), load(family._places, 0)
+    far, far_places = load(family._nearest, LANES), load(family._places, LANES)
+    while age < end:
+        start, limit, closer = (family.head + age) % CAPACITY, far[NEIGHBOURS - LANES - 1], 0
+        for offset in range(0, _SCAN, LANES):
+            closer |= bits_below(load(distances, start + offset), limit) << offset
+        if age < _SCAN:  # the limit is still falling fast
+            closer &= (1 << WINDOWS[0]) - 1
+        age += WINDOWS[0] if age < _SCAN else _SCAN
+        while closer:
+            place = start + trailing_zeros(closer)
+            closer &= closer - 1
+            distance, place = distances[place], place % CAPACITY
+            far, far_places = _insert(far, far_places, near, near_places, distance, place)
+            near, near_places = _insert(near, near_places, spread(0), spread(0), distance, place)
+    store(family._nearest, 0, near)
+    store(family._nearest, LANES, far)
+    store(family._places, 0, near_places)
+    store(family._places, LANES, far_places)
+    return age
+
+
+@inlined
+def _insert(
+    ranked: Lanes, places: Lanes, before: Lanes, places_before: Lanes, distance: float, place: int
+) -> tuple[Lanes, Lanes]:
+    """Eight ranks of a sorted list, after an insertion. There is no branch to mispredict."""
+    previous, previous_places = shifted(before, ranked), shifted(places_before, places)
+    incoming = place + below(distance, previous) * (previous_places - place)
+    return (
+        minimum(maximum(previous, distance), ranked),
+        places + below(distance, ranked) * (incoming - places),
+    )
 
 
 @kernel
@@ -141,7 +182,7 @@ def _poll(family: Neighbours, ballot: Ballot, expert: int) -> None:
         votes[label, expert] = sharp_mass * ballot.priors[label]
         votes[label, expert + 1] = broad_mass * ballot.priors[label]
     for rank in range(min(NEIGHBOURS, family.size)):
-        place = family._places[rank]
+        place = int(family._places[rank])
         closeness = (nearest[0] + 1e-6) / (nearest[rank] + 1e-6)
         broad = family.weights[place] * closeness
         sharp = family.weights[place] * closeness**4 / (1 + rank)
