@@ -13,7 +13,14 @@ import pyarrow.compute as pc
 
 from driftwise._errors import InputError
 from driftwise._limits import CELL_CHARACTERS
-from driftwise._tables.records import HEAD_RECORDS, batches_of, column_names, filled, find_header
+from driftwise._tables.records import (
+    HEAD_RECORDS,
+    batches_of,
+    column_names,
+    filled,
+    find_header,
+    named,
+)
 from driftwise._tables.text import Lines
 
 _SEPARATORS = "\t;,|"  # in a tie the first wins, since commas also stand inside numbers
@@ -54,11 +61,7 @@ def _fit(records: list[list[str]], wanted: Sequence[str]) -> tuple[bool, bool, f
     """How well a separator explains the head: it splits, finds a wanted name, and is regular."""
     widths = collections.Counter(len(record) for record in records if filled(record))
     width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    folded = {name.strip().casefold() for name in wanted}
-    names_one = any(
-        len(record) > 1 and not folded.isdisjoint(cell.strip().casefold() for cell in record)
-        for record in records
-    )
+    names_one = any(len(record) > 1 and named(record, wanted) for record in records)
     return names_one, width > 1, round(count / max(widths.total(), 1), 1)
 
 

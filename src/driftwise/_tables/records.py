@@ -17,6 +17,12 @@ def filled(record: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, record)))
 
 
+def named(record: Sequence[str], wanted: Sequence[str]) -> int:
+    """How many of the wanted columns the record names, whatever their letter case."""
+    folded = {name.strip().casefold() for name in wanted}
+    return len(folded.intersection(cell.strip().casefold() for cell in record))
+
+
 def find_header(records: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
     """The index of the header. What stands above it is a title.
 
@@ -28,9 +34,8 @@ def find_header(records: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
         raise InputError("the file is empty. It needs a header and at least one row")
     width = max(widths, key=lambda candidate: (widths[candidate], candidate))
     fullest = max(filled(record) for record in records if len(record) == width)
-    folded = {name.strip().casefold() for name in wanted}
     wide = [index for index, record in enumerate(records) if 2 * filled(record) > fullest]
-    naming = [i for i in wide if folded & {cell.strip().casefold() for cell in records[i]}]
+    naming = [index for index in wide if named(records[index], wanted)]
     # A title such as "Target,late" may name a column too, but fills fewer cells than the header.
     return max(naming[:3], key=lambda index: filled(records[index])) if naming else wide[0]
 

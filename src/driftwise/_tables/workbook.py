@@ -10,7 +10,14 @@ import pyarrow as pa
 
 from driftwise._errors import InputError, shown
 from driftwise._limits import WORKBOOK_BYTES
-from driftwise._tables.records import HEAD_RECORDS, batches_of, column_names, filled, find_header
+from driftwise._tables.records import (
+    HEAD_RECORDS,
+    batches_of,
+    column_names,
+    filled,
+    find_header,
+    named,
+)
 
 
 def read_workbook(data: IO[bytes], wanted: Sequence[str], header: bool) -> Iterator[pa.Table]:
@@ -43,11 +50,10 @@ def _records(sheet: Any) -> Iterator[list[str]]:
 
 def _chosen(sheets: Sequence[Any], wanted: Sequence[str]) -> Any:
     """The sheet with the widest row that names the most wanted columns, or else the first."""
-    folded = {name.strip().casefold() for name in wanted}
 
     def fit(sheet: Any) -> tuple[int, int]:
         fits = (
-            (len(folded & {cell.strip().casefold() for cell in record}), filled(record))
+            (named(record, wanted), filled(record))
             for record in itertools.islice(_records(sheet), HEAD_RECORDS)
         )
         return max(fits, default=(0, 0))
