@@ -86,12 +86,13 @@ class Fleet:
 
     def engines_of(self, key: str) -> list[Engine]:
         if key not in self.engines:
-            self.check_room_for([key])
-            self.engines[key] = self._blank_engines(key)
+            self._add_keys([key])
         return self.engines[key]
 
-    def _blank_engines(self, key: str) -> list[Engine]:
-        return [self.new_engine(spec) for spec in self.specs]
+    def _add_keys(self, keys: list[str], run_all: Callable[..., Iterable[Any]] = map) -> None:
+        self.check_room_for(keys)
+        blanks = run_all(lambda _: [self.new_engine(spec) for spec in self.specs], keys)
+        self.engines.update(zip(keys, blanks, strict=True))
 
     def lead_of(self, key: str) -> Engine:
         """The first model's engine. For a key that is new it is blank, and is not kept."""
@@ -131,9 +132,7 @@ class Fleet:
         order, groups = keys.groups()
         if not predict_only:
             # Made on the threads that will regrow them, so that the allocator reuses what is freed.
-            new_keys = [key for key, _ in groups if key not in self.engines]
-            self.check_room_for(new_keys)
-            self.engines.update(zip(new_keys, run_all(self._blank_engines, new_keys), strict=True))
+            self._add_keys([key for key, _ in groups if key not in self.engines], run_all)
         batch = batch.take(order)
         parts = list(
             run_all(run, [(engines_for(key), batch.take(span), keep) for key, span in groups])
