@@ -7,7 +7,7 @@ import pandas as pd
 from common import FLIGHTS, ROOT, SUITE, peer, publish, stream
 
 import driftwise
-from driftwise._scenarios.streams import SCENARIOS
+from driftwise._tools.simulate.streams import SCENARIOS
 
 sys.path.append(str(ROOT / "tests"))
 from gaussian_streams import gaussians, least_error, still_means, swinging_means
@@ -153,7 +153,7 @@ def amrc_speed():
         model.learn_many(
             frame[start : start + 50].drop(columns="target"), frame.target[start : start + 50]
         )
-        learner = model._fleet.engines[""][0].machine.learner
+        learner = model._models.engines[""][0].machine.learner
         gaps.append(
             learner.solver.linear_part
             + learner.solver.phi

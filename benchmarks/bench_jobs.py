@@ -178,7 +178,7 @@ def live_cards(rate=500, seconds=60):
             )
         ]
         # Refits are far apart by now, so the next is brought forward into the run.
-        machine = stream._fleet.engines[""][0].machine
+        machine = stream._models.engines[""][0].machine
         booster = machine.learner._booster
         soon = max(machine.learned + 2000, booster.fit_end + 1)
         booster.next_fit = booster.next_stop = min(booster.next_stop, soon)
@@ -192,7 +192,7 @@ def live_cards(rate=500, seconds=60):
                 continue
             stream.process_many(events[len(waits) : due])
             waits += list(time.perf_counter() - started - np.arange(len(waits), due) / rate)
-        booster = stream._fleet.engines[""][0].machine.learner._booster
+        booster = stream._models.engines[""][0].machine.learner._booster
         assert booster.fit_start > first_fit, "the run crossed no refit"
     figures = [f"{1000 * value:,.1f}" for value in np.quantile(waits, [0.5, 0.99, 1])]
     header = ["ms to answer", "median", "99th percentile", "most"]

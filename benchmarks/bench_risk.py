@@ -129,7 +129,7 @@ def changes():
 def risk_cost():
     def seconds(frame, measures_risk):
         model = driftwise.Classifier()
-        (engine,) = model._fleet.engines_of("")
+        (engine,) = model._models.engines_of("")
         engine.machine._measures_risk = measures_risk
         model.learn_many(frame.drop(columns="target"), frame.target)
         return engine.seconds

@@ -1,4 +1,4 @@
-"""Fixtures of models in service: a daily job, a monitor, a live folder, and one whose clock is wrong.
+"""Fixtures of models in service: a daily job, a monitor, a live folder, and a wrong clock.
 
 Run it once with a release's own code, naming the folder to fill. Beside each fixture lies what that
 release went on to say.
@@ -70,7 +70,7 @@ def live_events():
 
 
 def _live_folder(folder, model):
-    """Closed once, so that it has earlier states, and then copied while open, as a kill leaves it."""
+    """Closed once, for its earlier states, and then copied while open, as a kill leaves it."""
     live, (before, after) = folder / "live", live_events()
     with driftwise.Stream(live, resume=model) as stream:
         stream.process_many([*before[:50], before[-1]])

@@ -93,12 +93,12 @@ def cli_json(*arguments, **options):
 def stored_state(model):
     from driftwise._storage.snapshot import describe
 
-    engines = describe(model._fleet).arrays
+    engines = describe(model._models).arrays
     return b"".join(array.tobytes() for arrays in engines for array in arrays.values())
 
 
 def learner_of(model):
-    return model._fleet.engines[""][0].machine.learner
+    return model._models.engines[""][0].machine.learner
 
 
 def expert_inputs(model):

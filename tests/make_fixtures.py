@@ -67,7 +67,7 @@ def stored_names():
     """Every key of the manifest, and every array with its type and dimensions."""
     names = set()
     for spec, task, by in CASES.values():
-        saved = describe(small_model(spec, task, by)._fleet)
+        saved = describe(small_model(spec, task, by)._models)
         names |= _manifest_names(saved.manifest, "manifest")
         for model, arrays in zip(saved.manifest["models"], saved.arrays, strict=False):
             names |= {f"{model['name']}: option {option}" for option in model["options"]}

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LogisticRegression
 
 import driftwise
-from driftwise._advice.uncertainty import dependence_reach, mean_and_margin
+from driftwise._tools.window.uncertainty import dependence_reach, mean_and_margin
 
 
 def advice_for(turn, **options):

@@ -53,7 +53,7 @@ def test_categories_and_gaps_carry_signal():
 def test_endless_categories_take_bounded_room_and_spare_the_others():
     frame = plain_frame(rows=20_000).assign(id=[f"u{index}" for index in range(20_000)])
     result = driftwise.evaluate(frame, "y", model="fast")
-    assert result.model._fleet.engines[""][0].machine.features.slot_count <= 512 + 1024
+    assert result.model._models.engines[""][0].machine.features.slot_count <= 512 + 1024
     assert result.models[0]["error"] < error_of(frame.drop(columns="id"), "fast") + 0.01
 
 

@@ -11,15 +11,16 @@ import pytest
 from helpers import cli, cli_json, replayed, rows_of, timeless
 
 import driftwise
-from driftwise._advice.table import load_table
+from driftwise._config.reading import ReadOptions
+from driftwise._config.roles import Roles
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.pieces import Piece, prepare
+from driftwise._io.sources.frames import as_table
+from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
-from driftwise._keys.feed import Piece, prepare
-from driftwise._keys.fleet import Fleet
 from driftwise._learners.catalogue import parse_spec
 from driftwise._storage.model_file import from_bytes, to_bytes
-from driftwise._tables.frames import as_table
-from driftwise._tables.options import ReadOptions, Roles
-from driftwise._tables.source import Source
+from driftwise._tools.window.table import load_table
 
 ZONE = "America/Chicago"
 YEAR = pd.date_range("2021-01-01", "2022-01-01", freq="53min", tz=ZONE)
@@ -27,26 +28,28 @@ YEAR = pd.date_range("2021-01-01", "2022-01-01", freq="53min", tz=ZONE)
 YEAR = YEAR[YEAR.strftime("%m-%d").isin(["03-14", "11-07"]) | (np.arange(len(YEAR)) % 11 == 0)]
 
 
-def new_fleet(**options):
+def new_models(**options):
     roles = Roles(time="at", **options)
-    return Fleet([parse_spec("sgd")], "regress", 0, driftwise.RiskOptions(), roles, ReadOptions())
+    return ModelSet(
+        [parse_spec("sgd")], "regress", 0, driftwise.RiskOptions(), roles, ReadOptions()
+    )
 
 
-def encoded(fleet, columns, learns=True):
+def encoded(models, columns, learns=True):
     table = as_table(columns)
     numbers = np.arange(table.num_rows) + 1
-    return prepare(fleet, Piece(table, numbers), numbers, learns).encoded
+    return prepare(models, Piece(table, numbers), numbers, learns).encoded
 
 
 def calendar_of(values, **options):
     """The derived columns and the time, on which a table and single rows must agree."""
-    fleet, single = new_fleet(**options), new_fleet(**options).encoder
-    batch = encoded(fleet, {"at": values})
+    models, single = new_models(**options), new_models(**options).encoder
+    batch = encoded(models, {"at": values})
     rows = [single.encode_row({"at": value}, "", True) for value in values]
     assert [row.time for row in rows] == batch.times.tolist()
     assert [row.local_time for row in rows] == batch.local_times.tolist()
     assert np.array([row.cells for row in rows]).tobytes() == batch.cells.tobytes()
-    frame = pd.DataFrame(map(fleet.encoder.features_of, batch.cells))
+    frame = pd.DataFrame(map(models.encoder.features_of, batch.cells))
     return frame.rename(columns=lambda name: name.removesuffix(" of at")).assign(time=batch.times)
 
 
@@ -114,29 +117,29 @@ def test_a_repeated_hour_is_settled_by_order_wherever_a_run_stops(freq, rows_a_t
     texts = as_text(times)
     assert calendar_of(texts, timezone=ZONE).time.tolist() == microseconds(times)
     for cut in range(1, len(times)):
-        fleet = new_fleet(timezone=ZONE)
-        encoded(fleet, {"at": texts[:cut]})
-        rest = encoded(from_bytes(to_bytes(fleet)), {"at": texts[cut:]})
+        models = new_models(timezone=ZONE)
+        encoded(models, {"at": texts[:cut]})
+        rest = encoded(from_bytes(to_bytes(models)), {"at": texts[cut:]})
         assert rest.times.tolist() == microseconds(times[cut:])
 
 
 def test_each_key_has_its_own_repeated_hour():
     times = pd.date_range("2021-11-07", periods=8, freq="25min", tz=ZONE)
     columns = {"at": as_text(times) * 2, "shop": ["n"] * 8 + ["s"] * 8}
-    batch = encoded(new_fleet(timezone=ZONE, by="shop"), columns)
+    batch = encoded(new_models(timezone=ZONE, by="shop"), columns)
     assert batch.times.tolist() == microseconds(times) * 2
 
 
 def test_rows_that_are_predicted_or_refused_do_not_start_the_second_pass():
-    fleet = new_fleet(timezone=ZONE)
-    encoded(fleet, {"at": ["2021-11-07 01:30"]})
-    before = to_bytes(fleet)
-    encoded(fleet, {"at": ["2021-11-07 01:10", "2022-02-01 09:00"]}, learns=False)
-    fleet.encoder.encode_row({"at": "2021-11-07 01:10"}, "", False)
-    assert to_bytes(fleet) == before
+    models = new_models(timezone=ZONE)
+    encoded(models, {"at": ["2021-11-07 01:30"]})
+    before = to_bytes(models)
+    encoded(models, {"at": ["2021-11-07 01:10", "2022-02-01 09:00"]}, learns=False)
+    models.encoder.encode_row({"at": "2021-11-07 01:10"}, "", False)
+    assert to_bytes(models) == before
     with pytest.raises(driftwise.InputError, match="ambiguous"):
-        encoded(fleet, {"at": ["2021-11-07 01:10"], "price": ["1,500"]})
-    (time,) = encoded(fleet, {"at": ["2021-11-07 01:40"]}).times
+        encoded(models, {"at": ["2021-11-07 01:10"], "price": ["1,500"]})
+    (time,) = encoded(models, {"at": ["2021-11-07 01:40"]}).times
     assert time == pd.Timestamp("2021-11-07 01:40-05:00").value // 1000
 
 
@@ -154,15 +157,15 @@ def test_a_label_in_a_repeated_hour_never_comes_early():
         "at": ["2021-11-07 00:30", "2021-11-07 01:30"],
         "known": ["2021-11-07 01:30", "2021-11-07 01:30"],
     }
-    batch = encoded(new_fleet(timezone=ZONE, label_time="known"), columns)
+    batch = encoded(new_models(timezone=ZONE, label_time="known"), columns)
     assert ((batch.dues - batch.times) / 3600e6).tolist() == [2, 0]
 
 
 def test_clocks_that_change_are_explained():
     with pytest.raises(driftwise.InputError, match=r"row 2.*daylight saving.*--timezone"):
-        encoded(new_fleet(), {"at": ["2021-11-07 01:45", "2021-11-07 01:00"]})
+        encoded(new_models(), {"at": ["2021-11-07 01:45", "2021-11-07 01:00"]})
     with pytest.raises(driftwise.InputError, match=r"row 2.*02:30 does not exist in America"):
-        encoded(new_fleet(timezone=ZONE), {"at": ["2021-03-14 01:30", "2021-03-14 02:30"]})
+        encoded(new_models(timezone=ZONE), {"at": ["2021-03-14 01:30", "2021-03-14 02:30"]})
     no_midnight = calendar_of(["2018-11-04"], timezone="America/Sao_Paulo")
     assert no_midnight.weekday.tolist() == ["Sun"]
 

@@ -19,8 +19,8 @@ from helpers import (
 )
 
 import driftwise
+from driftwise._io.sources import source
 from driftwise._learners.auto.boosting import booster, examples
-from driftwise._tables import source
 
 pytestmark = pytest.mark.parametrize(("spec", "task"), LEARNERS)
 

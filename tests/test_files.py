@@ -14,7 +14,7 @@ import pytest
 
 import driftwise
 from driftwise import ReadOptions
-from driftwise._tables import text
+from driftwise._io.sources import text
 
 
 def make_frame(rows=120):

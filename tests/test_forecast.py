@@ -12,9 +12,9 @@ import pytest
 
 import driftwise
 from driftwise import InputError
-from driftwise._forecast.backtest import forecast_panel
-from driftwise._forecast.cases import Input, Panel
-from driftwise._forecast.smoothing import fading_mean
+from driftwise._tools.forecast.backtest import forecast_panel
+from driftwise._tools.forecast.cases import Input, Panel
+from driftwise._tools.forecast.smoothing import fading_mean
 
 
 def run(frame, steps=3, **options):

@@ -124,7 +124,7 @@ def test_stream_events(task, tmp_path):
 @functools.cache
 def small_model_file():
     return model_file.to_bytes(
-        driftwise.evaluate(messy_frame(rows=60), "y", model="sgd", delay=3).model._fleet
+        driftwise.evaluate(messy_frame(rows=60), "y", model="sgd", delay=3).model._models
     )
 
 

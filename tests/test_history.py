@@ -20,17 +20,18 @@ from reference import history as reference
 
 import driftwise
 from driftwise._api.models import wrap
-from driftwise._features.history import table
+from driftwise._compiled import table
+from driftwise._config.reading import ReadOptions
+from driftwise._config.risk import RiskOptions
+from driftwise._config.roles import Roles
 from driftwise._features.history.calendar import date_of, weekday_of
-from driftwise._keys.fleet import Fleet
+from driftwise._intake.model_set import ModelSet
+from driftwise._io.sources import source
 from driftwise._learners.auto.boosting import booster, examples, fitting
 from driftwise._learners.catalogue import parse_spec
-from driftwise._risk.options import RiskOptions
-from driftwise._tables import source
-from driftwise._tables.options import ReadOptions, Roles
 
 TIMES = {"time": "at", "label_time": "known"}
-REVIEW = 32  # the row at which whole numbers get keys, and habits and rivals are chosen
+REVIEW = 32  # the row at which whole numbers get keys, and profiles and opponents are chosen
 both_tasks = pytest.mark.parametrize("task", ["classify", "regress"])
 
 
@@ -87,11 +88,13 @@ def inputs_of(frame):
 
 
 def timed_model(task, spec="auto"):
-    return wrap(Fleet([parse_spec(spec)], task, 0, RiskOptions(), Roles(time="at"), ReadOptions()))
+    return wrap(
+        ModelSet([parse_spec(spec)], task, 0, RiskOptions(), Roles(time="at"), ReadOptions())
+    )
 
 
 def machine_of(model):
-    return model._fleet.engines[""][0].machine
+    return model._models.engines[""][0].machine
 
 
 def names_of(model):
@@ -157,8 +160,8 @@ def check_against_reference(frame, task, *plan, is_dated=True):
 def plan_of_payments():
     keys = dict.fromkeys([("card",), ("kind",), ("card", "kind")], 0)
     keys |= dict.fromkeys([("code",), ("card", "code"), ("kind", "code")], REVIEW)
-    habits = itertools.product([(), ("card",), ("kind",), ("code",)], ["code", "amount"])
-    return keys, {(key, column): REVIEW for key, column in habits if column not in key}
+    profiles = itertools.product([(), ("card",), ("kind",), ("code",)], ["code", "amount"])
+    return keys, {(key, column): REVIEW for key, column in profiles if column not in key}
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
@@ -195,7 +198,7 @@ def test_features_of_a_quantity_in_series_over_a_leap_year():
 
 
 @both_tasks
-def test_rivals_have_one_rating_on_either_side(task):
+def test_opponents_have_one_rating_on_either_side(task):
     generator, rows = np.random.default_rng(0), 320  # so that the longest means forget
     sides = np.array([generator.choice(6, 2, replace=False) for _ in range(rows)])
     margin = sides[:, 0] - sides[:, 1] + generator.normal(0.5, 1, rows)
@@ -204,8 +207,8 @@ def test_rivals_have_one_rating_on_either_side(task):
         y=margin if task == "regress" else np.where(margin > 0, "won", "lost"),
     )
     keys = dict.fromkeys([("home",), ("away",), ("home", "away")], 0)
-    frame, rivals = with_label_times(frame, generator), ("home", "away", REVIEW)
-    check_against_reference(frame, task, keys, {}, rivals, is_dated=False)
+    frame, opponents = with_label_times(frame, generator), ("home", "away", REVIEW)
+    check_against_reference(frame, task, keys, {}, opponents, is_dated=False)
 
 
 @both_tasks
@@ -461,7 +464,12 @@ def test_eviction_depends_on_neither_cuts_nor_resuming(task, early_fits, monkeyp
     monkeypatch.setattr(table, "MOST_VALUES", 128)
     whole = run(frame, task)
     store = store_of(whole.model)
-    assert store.keys.size == len(store.keys.values) == 128 < store_of(uncapped.model).keys.size
+    assert (
+        store.groupings.size
+        == len(store.groupings.values)
+        == 128
+        < store_of(uncapped.model).groupings.size
+    )
     assert not said(whole).equals(said(uncapped))
     driftwise.save(run(frame[:300], task).model, tmp_path / "model.dw")
     resumed = run(frame[300:], resume=tmp_path / "model.dw")
@@ -496,7 +504,7 @@ def test_memory_stops_growing_at_the_caps(task, early_fits, monkeypatch):
     late = run(frame[2000:], resume=early).model
     assert len(stored_state(late)) < 1.05 * len(stored_state(early))
     store = store_of(late)
-    assert max(len(one.values) for one in (store.keys, store.habits, store.lags)) == 256
+    assert max(len(one.values) for one in (store.groupings, store.profiles, store.lags)) == 256
     assert len(learner_of(late)._booster.examples.inputs) <= 400
 
 
@@ -515,7 +523,7 @@ def test_idle_pairs_are_dropped_and_useful_ones_stay(early_fits, monkeypatch):
         assert features[f"labels for this {key}"] > 10
     for key in ("a and c", "b and c"):
         assert np.isnan(features[f"labels for this {key}"])
-    assert store_of(model).keys.size == 1 + 1 + 3 * 12 + 12 * 12
+    assert store_of(model).groupings.size == 1 + 1 + 3 * 12 + 12 * 12
 
 
 def test_a_late_useful_column_earns_a_key(early_fits):
@@ -539,7 +547,7 @@ def test_history_false_leaves_the_columns_and_the_calendar(task, early_fits):
     own = ["card", "kind", "code", "amount", *reference.calendar_features(frame["at"][0])]
     assert sorted(names_of(model)) == sorted(own)
     assert has_trees(model)
-    assert store_of(model).keys.size == store_of(model).habits.size == 1
+    assert store_of(model).groupings.size == store_of(model).profiles.size == 1
 
 
 @both_tasks

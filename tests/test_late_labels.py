@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import driftwise
-from driftwise._keys import ledger
+from driftwise._intake import ledger
 
 OPTIONS = {"id": "order", "time": "at", "model": "fast"}
 SAID = ["order", "prediction", "risk"]
@@ -270,7 +270,7 @@ def test_a_new_key_says_that_it_knows_nothing():
 
 def test_expiry_is_warned_of():
     model = driftwise.Classifier("sgd")
-    model._fleet.held_limit = 2
+    model._models.held_limit = 2
     with pytest.warns(UserWarning, match="expiring"):
         for identifier in range(5):
             model.forecast_one({"a": 1}, id=identifier)
@@ -281,7 +281,7 @@ def test_expiry_is_warned_of():
 @given(st.integers(0, 2**32 - 1), st.integers(1, 300))
 def test_waiting_rows_agree_with_a_plain_dict(seed, limit):
     generator, model, waiting = np.random.default_rng(seed), driftwise.Classifier("majority"), {}
-    model._fleet.held_limit, model._single.warns_of_expiry, expired = limit, False, 0
+    model._models.held_limit, model._single.warns_of_expiry, expired = limit, False, 0
     for identifier in generator.integers(0, 400, 900).tolist():
         if generator.random() < 0.4 or identifier in waiting:
             assert model.label_one(identifier, "a") == waiting.pop(identifier, False)
@@ -299,7 +299,7 @@ def test_ids_are_remembered_within_a_bound(monkeypatch):
     monkeypatch.setattr(ledger, "REMEMBERED_IDS", 200)
     frame = payments().drop(columns="known")
     model = driftwise.evaluate(frame, "y", **OPTIONS).model
-    assert len(model._fleet.ledger.describe(len(frame))[1]["rows"]) == 200
+    assert len(model._models.gate.ledger.describe(len(frame))[1]["rows"]) == 200
 
 
 def test_an_assumed_truth_value_is_one_before_any_label_has_come():

@@ -6,7 +6,7 @@ import pytest
 from helpers import plain_frame
 
 import driftwise
-from driftwise._metrics.minimax import slack
+from driftwise._monitor.metrics.minimax import slack
 
 
 @pytest.mark.parametrize("factor", [1, 2])

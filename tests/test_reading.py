@@ -18,7 +18,7 @@ from test_files import saved
 import driftwise
 from driftwise import InputError
 from driftwise._cli.app import app
-from driftwise._tables import text
+from driftwise._io.sources import text
 
 HOURS = pd.date_range("2022-06-13", periods=60, freq="h")
 LEVELS = np.random.default_rng(0).normal(20, 3, 60).round(2)
@@ -234,7 +234,7 @@ def test_common_bad_cells_are_refused(column, block, as_csv, monkeypatch):
 def test_refused_rows_leave_the_model_as_it_was():
     model = driftwise.Regressor("fast")
     model.learn_many(TABLE[["x"]].assign(shop="A"), TABLE.y)
-    before = stored_state(model), model._fleet.describe()
+    before = stored_state(model), model._models.describe()
     with pytest.raises(InputError, match="not a number"):
         model.learn_many([{"x": "1,5", "shop": "B", "new": 1}] * 2, [np.inf, "lots"])
     with pytest.raises(InputError, match="weight"):
@@ -242,7 +242,7 @@ def test_refused_rows_leave_the_model_as_it_was():
     for row in ({"shop": "D", "x": "1,500"}, {"x": "1,500", "shop": "D"}):
         with pytest.raises(InputError, match="ambiguous"):
             model.learn_one(row, 1.0)
-    assert (stored_state(model), model._fleet.describe()) == before
+    assert (stored_state(model), model._models.describe()) == before
 
 
 # Times
@@ -293,7 +293,7 @@ def test_a_clock_that_has_lost_its_zeros():
     ],
 )
 def test_spellings_of_a_time(written, meant):
-    (time,) = run({"at": [written], "y": [1]}, time="at").model._fleet.latest_times.values()
+    (time,) = run({"at": [written], "y": [1]}, time="at").model._models.latest_times.values()
     assert pd.Timestamp(time, unit="us") == pd.Timestamp(meant)
 
 

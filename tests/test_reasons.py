@@ -70,4 +70,4 @@ def test_the_trees_effects_add_up_to_their_score():
         forest.attribute(trees, inputs, effects)
         usual = trees.intercepts[0] + trees.values[trees.roots].sum()
         assert effects[0].sum() == pytest.approx(scores[0] - usual, abs=1e-4)
-        assert set(np.flatnonzero(effects[0])) <= set(np.flatnonzero(trees.merits))
+        assert set(np.flatnonzero(effects[0])) <= set(np.flatnonzero(trees.gains))

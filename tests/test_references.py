@@ -34,7 +34,7 @@ def traced(spec, rows=200):
         answers.append([chances.get(0, 0), chances.get(1, 0)])
         votes.append(expert_inputs(model).votes.copy() if spec.startswith("auto") else None)
         model.learn_one(dict(enumerate(x)), label)
-        inputs.append(model._fleet.engines[""][0].machine._row.numbers[:3].astype(float))
+        inputs.append(model._models.engines[""][0].machine._row.numbers[:3].astype(float))
     return np.array(inputs), labels, np.array(answers), votes
 
 

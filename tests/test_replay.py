@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import driftwise
-from driftwise._keys import fleet
+from driftwise._intake import model_set as models
 
 
 @given(
@@ -139,7 +139,7 @@ def test_each_key_has_the_model_that_its_rows_alone_would_give(tmp_path):
 
 
 def test_too_many_keys_are_refused(monkeypatch):
-    monkeypatch.setattr(fleet, "KEYS", 50)
+    monkeypatch.setattr(models, "KEYS", 50)
     with pytest.raises(driftwise.InputError, match="limit of 50 keys"):
         driftwise.evaluate(plain_frame(), "y", by="a")
 

@@ -56,7 +56,7 @@ def test_the_correction_alone_keeps_the_sums_together():
     for index in range(3000):
         gap += 1 - monitor.watch_one(index, "a", 1.0).risk
         monitor.label_one(index, "b" if index else "a")
-        assessor = monitor._fleet.engines[""][0].machine.feedback.assessor
+        assessor = monitor._models.engines[""][0].machine.feedback.assessor
         assessor.signal_weights[:] = [1, 0, 0, 0, 0, 0, 0, 0]
     assert 70 < gap < 102
 

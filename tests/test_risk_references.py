@@ -11,8 +11,8 @@ from reference import alarms, reasons, risk
 import driftwise
 from driftwise._learners.auto.boosting import fitting
 from driftwise._learners.auto.boosting.forest import Forest, attribute
-from driftwise._reasons.effects import EFFECT, LABEL, SOURCE
-from driftwise._reasons.wording import Wording
+from driftwise._monitor.reasons.effects import EFFECT, LABEL, SOURCE
+from driftwise._monitor.reasons.wording import Wording
 
 UNEVEN = None  # in place of a delay: labels overtake each other
 FEEDS = [(0, False), (40, False), (UNEVEN, True)]  # the delay, and whether rows have weights
@@ -119,7 +119,7 @@ def test_a_score_is_calibrated(delay, is_weighted):
 
 def assert_logged(result, column, expected, tolerance):
     """The log also has each alarm's margin of evidence, and those that were taken back."""
-    log = result.model._fleet.engines[""][0].machine.watch.log
+    log = result.model._models.engines[""][0].machine.watch.log
     places = np.flatnonzero(log.columns[: log.count] == column)
     assert [(log.first_rows[p], log.found_rows[p], STATES[log.states[p]]) for p in places] == [
         (alarm.row, alarm.found, alarm.state) for alarm in expected

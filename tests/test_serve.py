@@ -114,11 +114,11 @@ def test_predictions_and_probes_leave_no_trace(tmp_path):
     roles = {"by": "shop", "time": "t", "label_time": "known"}
     model = driftwise.evaluate(frame, "y", model="sgd", task="regress", **roles).model
     with driftwise.Stream(tmp_path, resume=model) as stream:
-        before = to_bytes(stream._fleet)
+        before = to_bytes(stream._models)
         answers = predict_lines(stream, map(json.dumps, questions))
         probe_disk(stream, 1000)
         assert [json.loads(one)["prediction"] > 0 for one in answers] == [True, False]
-        assert to_bytes(stream._fleet) == before
+        assert to_bytes(stream._models) == before
 
 
 def nested(depth):

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import zeta
 
 import driftwise
-from driftwise._scenarios.streams import SCENARIOS, held_states
+from driftwise._tools.simulate.streams import SCENARIOS, held_states
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)

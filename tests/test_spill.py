@@ -27,7 +27,7 @@ def spill_early(monkeypatch):
 
 
 def spilled(model):
-    return model._fleet.lead_of("").machine.pending.spilled
+    return model._models.lead_of("").machine.pending.spilled
 
 
 def late_job(path):
@@ -66,11 +66,11 @@ def test_a_forked_child_does_not_change_its_parents_rows(spill_early):
     spill_early()
     rows, labels = rows_and_labels(payments())
     model = driftwise.evaluate(rows, "y", labels=labels[:99].drop(columns="known"), **OPTIONS).model
-    pool = model._fleet.lead_of("").machine.pending
+    pool = model._models.lead_of("").machine.pending
     before = pool.forecasts.copy()
 
     def in_child():
-        assert model._fleet.lead_of("").bring_label(len(rows), 0.0)
+        assert model._models.lead_of("").bring_label(len(rows), 0.0)
         assert (pool.forecasts != before).any()
 
     child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)

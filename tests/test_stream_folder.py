@@ -9,8 +9,8 @@ import pytest
 from make_fixtures import FIXTURES
 
 import driftwise
+from driftwise._config.model_options import option
 from driftwise._learners import catalogue
-from driftwise._learners.options import option
 
 EVENTS = [{"id": row, "x": {"a": row % 7}, "y": row % 2} for row in range(500)]
 
@@ -60,7 +60,7 @@ def test_the_spelling_that_made_it_opens_it_after_a_default_changes(folder, monk
     monkeypatch.setitem(catalogue._ALL, "sgd", catalogue._ALL["sgd"]._replace(options=Later))
     for spelling in ("sgd", "sgd:rate=0.1"):
         with driftwise.Stream(folder, model=spelling) as stream:
-            assert stream._fleet.specs[0].options.rate == 0.1
+            assert stream._models.specs[0].options.rate == 0.1
     with pytest.raises(driftwise.InputError, match="--model differs"):
         driftwise.Stream(folder, model="sgd:rate=0.2")
 

@@ -12,9 +12,9 @@ from make_fixtures import FIXTURES
 
 import driftwise
 from driftwise._contract.encoded import COLUMN_MARK, TEXT_CHARACTERS
-from driftwise._keys.feed import Piece, prepare
+from driftwise._intake.pieces import Piece, prepare
+from driftwise._io.sources.frames import as_table
 from driftwise._storage.model_file import to_bytes
-from driftwise._tables.frames import as_table
 
 SENTENCE = "see you at the station"
 
@@ -22,7 +22,7 @@ SENTENCE = "see you at the station"
 def encoded(model, columns, learns=True, first_row=0):
     table = as_table(columns)
     numbers = first_row + np.arange(table.num_rows) + 1
-    return prepare(model._fleet, Piece(table, numbers), numbers, learns).encoded
+    return prepare(model._models, Piece(table, numbers), numbers, learns).encoded
 
 
 def texts_in(batch):
@@ -117,7 +117,7 @@ CELLS = st.none() | st.sampled_from([SENTENCE, "ok", "12", "NA", "a b c d"]) | s
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=12), st.sets(st.integers(1, 11)))
 def test_batches_and_single_rows_are_encoded_alike(pairs, cuts):
     rows = [{"a": a, "b": b} for a, b in pairs]
-    encoder, model = driftwise.Classifier("sgd")._fleet.encoder, driftwise.Classifier("sgd")
+    encoder, model = driftwise.Classifier("sgd")._models.encoder, driftwise.Classifier("sgd")
     singles = [encoder.encode_row(row, "", True) for row in rows]
     edges = sorted({0, len(rows), *(cut for cut in cuts if cut < len(rows))})
     batches = [encoded(model, rows[a:b], first_row=a) for a, b in itertools.pairwise(edges)]
@@ -131,11 +131,11 @@ def test_batches_and_single_rows_are_encoded_alike(pairs, cuts):
 def test_predicting_gives_words_and_changes_nothing():
     model = driftwise.Classifier("sgd")
     model.learn_one({"body": "ok"}, "ham")
-    before = to_bytes(model._fleet)
+    before = to_bytes(model._models)
     batch = encoded(model, {"body": [SENTENCE, "ok"]}, learns=False)
     assert texts_in(batch) == [f"<0> {SENTENCE} ", ""]
     model.predict_one({"body": SENTENCE})
-    assert to_bytes(model._fleet) == before
+    assert to_bytes(model._models) == before
 
 
 def test_a_refused_row_makes_no_column_text():
@@ -156,7 +156,7 @@ def test_a_remark_leaves_readings_as_numbers():
 
 
 def test_a_message_does_not_set_the_decimal_mark():
-    encoder = driftwise.Classifier("sgd")._fleet.encoder
+    encoder = driftwise.Classifier("sgd")._models.encoder
     encoder.study(as_table({"body": [SENTENCE, SENTENCE, "2,5"]}))
     assert encoder.encode_row({"price": "7.125"}, "", True).cells == [7.125]
 
@@ -210,7 +210,7 @@ def test_forced_text_is_kept_and_other_choices_are_refused(tmp_path):
 
 
 def test_a_version_1_model_keeps_its_encoding():
-    encoder = driftwise.load(FIXTURES / "v1/used/amrc/model.dw")._fleet.encoder
+    encoder = driftwise.load(FIXTURES / "v1/used/amrc/model.dw")._models.encoder
     row = encoder.encode_row({"departs": "2024-01-01T01:00+05:00", "note": SENTENCE}, "", True)
     features = encoder.features_of(np.array(row.cells))
     derived = {name: value for name, value in features.items() if name.endswith("of departs")}

@@ -7,7 +7,7 @@ from helpers import messy_frame
 from reference.trail import stretch_length, stretch_sums
 
 import driftwise
-from driftwise._metrics import trail
+from driftwise._monitor.metrics import trail
 from driftwise._report.stretches import Stretches, overlaid
 from driftwise._results.course import (
     BLIND_ROWS,
@@ -37,7 +37,7 @@ def replayed(task, by):
 @pytest.mark.parametrize("task", ["classify", "regress"])
 def test_the_trail_is_what_the_rows_add_up_to(task, by):
     result, table = replayed(task, by)
-    fleet, most = result.model._fleet, trail.KEY_STRETCHES if by else trail.STRETCHES
+    models, most = result.model._models, trail.KEY_STRETCHES if by else trail.STRETCHES
     for key, rows in table.groupby(by) if by else [("", table)]:
         course = result._findings.courses[key]
         expected = pd.DataFrame(stretch_sums(rows, most, task == "regress"))
@@ -52,7 +52,7 @@ def test_the_trail_is_what_the_rows_add_up_to(task, by):
         for part, times in ((FIRST_TIME, groups["at"].min()), (LAST_TIME, groups["at"].max())):
             assert list(pd.to_datetime(course.spans[:, part], unit="us")) == list(times)
 
-        columns = columns_of(fleet.engines[key][0].machine, fleet.encoder, ["late", "shop"])
+        columns = columns_of(models.engines[key][0].machine, models.encoder, ["late", "shop"])
         late = columns["late"].parts
         np.testing.assert_allclose(late[:, trail.TOTAL], groups.late.sum(), atol=1e-9)
         assert late[:, trail.NUMBERS].tolist() == groups.late.count().tolist()

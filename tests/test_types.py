@@ -14,12 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import driftwise
-from driftwise._keys.feed import Piece, prepare
-from driftwise._keys.fleet import Fleet
-from driftwise._keys.single import SingleRows
+from driftwise._config.roles import Roles
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.pieces import Piece, prepare
+from driftwise._intake.single import SingleRows
+from driftwise._io.sources.frames import as_table, named_columns
 from driftwise._learners.catalogue import parse_spec
-from driftwise._tables.frames import as_table, named_columns
-from driftwise._tables.options import Roles
 
 WHOLE = st.integers(0, 127)
 LONG = st.integers(-(2**63) + 1, 2**63 - 1) | WHOLE
@@ -144,13 +144,13 @@ COLUMNS = [
 
 def fleet_with(**roles):
     options = driftwise.RiskOptions(), Roles(**roles), driftwise.ReadOptions()
-    return Fleet([parse_spec("majority")], "classify", 0, *options)
+    return ModelSet([parse_spec("majority")], "classify", 0, *options)
 
 
-def read_together(fleet, column):
+def read_together(models, column):
     numbers = 1 + np.arange(len(column))
     table = named_columns(as_table(dict.fromkeys(("cell", "key", "label"), column)))
-    return prepare(fleet, Piece(table, numbers), numbers)
+    return prepare(models, Piece(table, numbers), numbers)
 
 
 @pytest.mark.parametrize("columns", COLUMNS)
@@ -158,16 +158,16 @@ def read_together(fleet, column):
 @given(data=st.data())
 def test_single_rows_and_tables_agree(columns, data):
     column = data.draw(columns)
-    fleet = fleet_with(target="label", by="key")
-    batch = read_together(fleet, column)
-    single = SingleRows(fleet)  # of the same model, which knows a categorical column for one
+    models = fleet_with(target="label", by="key")
+    batch = read_together(models, column)
+    single = SingleRows(models)  # of the same model, which knows a categorical column for one
     for row, value in enumerate(column):
         single.load({"cell": value, "key": value}, learns=True)
-        assert repr(fleet.encoder.features_of(single._cells[0])) == repr(
-            fleet.encoder.features_of(batch.encoded.cells[row])
+        assert repr(models.encoder.features_of(single._cells[0])) == repr(
+            models.encoder.features_of(batch.encoded.cells[row])
         )
         assert single._key == batch.keys.names[batch.keys.indices[row]]
-        np.testing.assert_equal(fleet.encoder.encode_target(value), batch.encoded.targets[row])
+        np.testing.assert_equal(models.encoder.encode_target(value), batch.encoded.targets[row])
 
 
 DAYS = pd.date_range("1969-12-28", periods=9)

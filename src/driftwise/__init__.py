@@ -8,7 +8,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from driftwise._advice.search import advise_window
     from driftwise._api.evaluate import evaluate, monitor
     from driftwise._api.models import (
         AMRC,
@@ -24,12 +23,13 @@ if TYPE_CHECKING:
     from driftwise._api.stream import Stream
     from driftwise._api.upkeep import inspect, label, rollback
     from driftwise._base.errors import InputError
-    from driftwise._forecast.api import forecast
-    from driftwise._keys.single import Forecast
+    from driftwise._config.reading import ReadOptions
+    from driftwise._config.risk import RiskOptions
+    from driftwise._intake.forecast import Forecast
     from driftwise._learners.window.external import FiniteClass
-    from driftwise._risk.options import RiskOptions
-    from driftwise._scenarios.simulation import Simulation, simulate
-    from driftwise._tables.options import ReadOptions
+    from driftwise._tools.forecast.api import forecast
+    from driftwise._tools.simulate.simulation import Simulation, simulate
+    from driftwise._tools.window.search import advise_window
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,22 +40,22 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "advise_window": "_advice.search",
+    "advise_window": "_tools.window.search",
     "InputError": "_base.errors",
     "evaluate": "_api.evaluate",
     "monitor": "_api.evaluate",
-    "forecast": "_forecast.api",
+    "forecast": "_tools.forecast.api",
     "inspect": "_api.upkeep",
     "label": "_api.upkeep",
     "rollback": "_api.upkeep",
     "FiniteClass": "_learners.window.external",
-    "Forecast": "_keys.single",
+    "Forecast": "_intake.forecast",
     "Result": "_api.result",
-    "RiskOptions": "_risk.options",
-    "Simulation": "_scenarios.simulation",
-    "simulate": "_scenarios.simulation",
+    "RiskOptions": "_config.risk",
+    "Simulation": "_tools.simulate.simulation",
+    "simulate": "_tools.simulate.simulation",
     "Stream": "_api.stream",
-    "ReadOptions": "_tables.options",
+    "ReadOptions": "_config.reading",
 }
 
 

@@ -55,7 +55,7 @@ def arrival_features(times, label_times, now):
     return features
 
 
-def habit_features(column, value, earlier):
+def profile_features(column, value, earlier):
     """`earlier` has one mean for each earlier time."""
     slow = fast = earlier[0] if earlier else np.nan
     deviation = 0.0
@@ -180,12 +180,12 @@ class Autoregression:
 class History:
     """Call `describe` for each row in turn, and `deliver` as labels come.
 
-    `keys` and `habits` give the row at which each comes into use; `rivals` is (first, second, row).
+    `keys` and `profiles` give the row at which each starts; `opponents` is (first, second, row).
     """
 
     regress = False
 
-    def __init__(self, table, keys, habits=None, rivals=None):
+    def __init__(self, table, keys, profiles=None, opponents=None):
         self.rows = table.to_dict("records")
         self.is_dated = "at" in table
         self.times = [
@@ -193,7 +193,7 @@ class History:
         ]
         seasons = self.seasons if self.is_dated else ()
         self.starts = dict.fromkeys([STREAM, *seasons], 0) | keys
-        self.habits, self.rivals = habits or {}, rivals
+        self.profiles, self.opponents = profiles or {}, opponents
         self.latest = -1
         self.delivered = []
         self.labels = defaultdict(list)  # of each group
@@ -228,9 +228,9 @@ class History:
             for key in self.keys
             if (group := self.group(key, index))
         ]
-        models = {"summed over all keys": main}
-        if self.rivals and self.rivals[2] <= self.latest:
-            first, second, _ = self.rivals
+        models = {"summed over all groupings": main}
+        if self.opponents and self.opponents[2] <= self.latest:
+            first, second, _ = self.opponents
             models[f"{first} less {second}"] = [
                 ("advantage", 1, 4.0),
                 (("team", self.rows[index][first]), 1, 0.3),
@@ -254,7 +254,7 @@ class History:
                 "age of the newest label": now - max(label_times, default=np.nan),
             } | self.label_features(labels, index)
             for channel, speed in itertools.product(self.channels(), DRIFTS):
-                effects = self.effects("summed over all keys", channel, speed)
+                effects = self.effects("summed over all groupings", channel, speed)
                 own[speed if self.regress else f"{speed} for {channel}"] = effects.means[group]
             if self.regress and (not key or key[-1] in SEASONS):
                 own |= step_features(labels)
@@ -263,11 +263,11 @@ class History:
                 own |= arrival_features(times, label_times, now)
             for name, value in own.items():
                 features[f"{name} {self.scope(key)}"] = value if group else np.nan
-        return features | self.describe_habits(index) | self.describe_ratings(index)
+        return features | self.describe_profiles(index) | self.describe_ratings(index)
 
-    def describe_habits(self, index):
+    def describe_profiles(self, index):
         features = {}
-        for (key, column), start in self.habits.items():
+        for (key, column), start in self.profiles.items():
             if start > index:
                 continue
             by_time = defaultdict(list)
@@ -275,7 +275,7 @@ class History:
                 if self.times[one] < self.times[index] and not np.isnan(self.rows[one][column]):
                     by_time[self.times[one]].append(self.rows[one][column])
             means = [sum(values) / len(values) for values in by_time.values()]
-            own = habit_features(column, self.rows[index][column], means)
+            own = profile_features(column, self.rows[index][column], means)
             features |= {f"{name} {self.scope(key)}": value for name, value in own.items()}
         return features
 
@@ -285,9 +285,9 @@ class History:
             for channel, speed in itertools.product(self.channels(), DRIFTS):
                 effects = self.effects(model, channel, speed)
                 features[f"{speed} for {channel}, {model}"] = effects.total(terms)
-                if model != "summed over all keys":
+                if model != "summed over all groupings":
                     name = speed if self.regress else f"{speed} for {channel}"
-                    for side, (group, _, _) in zip(self.rivals, terms[1:], strict=False):
+                    for side, (group, _, _) in zip(self.opponents, terms[1:], strict=False):
                         features[f"{name} for this {side}, on either side"] = effects.means[group]
         return features
 
@@ -300,7 +300,7 @@ class History:
             }
             for (channel, outcome), speed in itertools.product(outcomes.items(), DRIFTS):
                 effects = self.effects(model, channel, speed)
-                leads = (model, speed) == ("summed over all keys", "slow rating")
+                leads = (model, speed) == ("summed over all groupings", "slow rating")
                 effects.update(terms, *self.error(outcome, effects.total(terms), leads), gaps)
             for group, _, _ in terms:
                 self.labels[group].append(label)
@@ -343,7 +343,9 @@ class ClassHistory(History):
     def answer(self, features):
         """The ratings' chance of each class that is followed."""
         sums = {
-            label: [features[f"{speed} for '{label}', summed over all keys"] for speed in DRIFTS]
+            label: [
+                features[f"{speed} for '{label}', summed over all groupings"] for speed in DRIFTS
+            ]
             for label in self.followed()
         }
         return {label: 1 / (1 + np.exp(-np.mean(both))) for label, both in sums.items()}
@@ -427,12 +429,14 @@ class QuantityHistory(History):
         means = [f"mean {EXCESS} in about {n} labels" for n in (4, 16)]
         names = [
             *(f"{name} of this series" for name in quantity_features("target", [])),
-            *(f"{speed} for {EXCESS}, summed over all keys" for speed in DRIFTS),
+            *(f"{speed} for {EXCESS}, summed over all groupings" for speed in DRIFTS),
             *(f"{name} in the whole stream" for name in (*means, f"last {EXCESS}")),
         ]
         names.remove("spread of the target of this series")
-        if self.rivals:
-            names += [f"{speed} for {EXCESS}, {' less '.join(self.rivals[:2])}" for speed in DRIFTS]
+        if self.opponents:
+            names += [
+                f"{speed} for {EXCESS}, {' less '.join(self.opponents[:2])}" for speed in DRIFTS
+            ]
         if self.is_dated:
             for key in self.seasons:
                 own = (*means, "mean target in about 4 labels")

@@ -1,7 +1,6 @@
-"""The public models: thin classes over a fleet."""
+"""The public models: thin classes over a model set."""
 
 import copy
-import dataclasses
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -12,59 +11,74 @@ import pyarrow as pa
 from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError, shown
 from driftwise._base.files import PathLike
-from driftwise._engine.engine import Answers
-from driftwise._keys.feed import Piece, prepare
-from driftwise._keys.fleet import Fleet, check_explain
-from driftwise._keys.single import Forecast, SingleRows
-from driftwise._keys.strangers import (
+from driftwise._config.risk import RiskOptions
+from driftwise._config.roles import Roles
+from driftwise._config.run import ModelChoice, check_explain
+from driftwise._config.settings import Settings
+from driftwise._engine.rows import Answers
+from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
     feature_names,
-    new_key_warning,
     unexpectedly_absent,
+)
+from driftwise._intake.events import REASONS
+from driftwise._intake.forecast import Forecast
+from driftwise._intake.model_set import ModelSet, warn_caller
+from driftwise._intake.notices import expiry_warning, notice_warnings, notices_of
+from driftwise._intake.pieces import Piece
+from driftwise._intake.single import SingleRows
+from driftwise._intake.tables import TableIntake
+from driftwise._io.sources.frames import (
+    FrameKind,
+    as_one_column,
+    as_table,
+    is_pandas,
+    named_columns,
 )
 from driftwise._learners.catalogue import OUTSIDE, Spec, make_spec, parse_spec
 from driftwise._results.predictions import prediction_table
-from driftwise._risk.options import RiskOptions
+from driftwise._results.summary import Run
+from driftwise._storage import states
 from driftwise._storage.layout import packed, unpacked
-from driftwise._storage.model_file import load_fleet, save_fleet
+from driftwise._storage.model_file import load_models
 from driftwise._storage.snapshot import describe, rebuild
-from driftwise._tables.frames import FrameKind, as_one_column, as_table, is_pandas, named_columns
-from driftwise._tables.options import ReadOptions, Roles
 
 Features = Mapping[Any, Any]
 
 
-class _FleetOwner:
+class _ModelOwner:
     def __init__(
         self, spec: Spec, task: str, seed: int, risk: RiskOptions | None, roles: Roles
     ) -> None:
-        self._own(Fleet([spec], task, seed, risk or RiskOptions(), roles, ReadOptions()))
+        choice = ModelChoice(task=task, seed=seed)
+        self._own(ModelSet([spec], Settings(roles, choice, risk=risk or RiskOptions())))
 
-    def _own(self, fleet: Fleet) -> None:
-        self._fleet, self._single = fleet, SingleRows(fleet)
+    def _own(self, models: ModelSet) -> None:
+        self._models, self._single = models, SingleRows(models)
+        self._has_told_of_expiry = False
 
     def __getstate__(self) -> tuple[Any, ...]:
-        with self._fleet.lock:
-            manifest, chunks = packed(describe(self._fleet))
+        with self._models.lock:
+            manifest, chunks = packed(describe(self._models))
             parts = [
                 [one.machine.learner.python_parts() for one in engines]
-                for engines in self._fleet.engines.values()
+                for engines in self._models.engines.values()
             ]
-            return manifest, self._fleet.specs, b"".join(one.data for one in chunks), parts
+            return manifest, self._models.specs, b"".join(one.data for one in chunks), parts
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         manifest, specs, data, parts = state
         self._own(rebuild(unpacked(manifest, memoryview(data)), specs))
-        for engines, saved in zip(self._fleet.engines.values(), parts, strict=True):
+        for engines, saved in zip(self._models.engines.values(), parts, strict=True):
             for engine, part in zip(engines, saved, strict=True):
                 engine.machine.learner.restore_python_parts(part)
 
-    def _copied(self) -> Fleet:
-        return copy.deepcopy(self)._fleet
+    def _copied(self) -> ModelSet:
+        return copy.deepcopy(self)._models
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._fleet.specs[0].title}, {self._fleet.rows:,} rows>"
+        return f"<{type(self).__name__} {self._models.specs[0].title}, {self._models.rows:,} rows>"
 
     def label_one(self, id: Hashable, y: Any) -> bool:
         """Bring the label of a row that waits for one.
@@ -79,25 +93,52 @@ class _FleetOwner:
         Returns
         -------
         bool
-            False if no row waits under this id.
+            False if no row waits under this id. A model that has an id column, or has been a
+            stream's, keeps a label whose row has not come.
         """
-        with self._fleet.lock:
-            if not (entry := self._fleet.waiting_entry(id)):
+        with self._models.lock:
+            single = self._single
+            is_waiting = single.is_waiting(id)
+            if not (is_waiting or single.ledger.memory):
                 return False
-            target = self._fleet.encoder.encode_target(y)
+            try:
+                target = single.target_of(y, shown(y))
+            except InputError as error:
+                if is_waiting:
+                    raise InputError(f"{error}. The row still waits for one") from None
+                return False
             if math.isnan(target):
-                raise InputError(
-                    f"the label {shown(y)} is missing or unusable. The row still waits for one"
-                )
-            return self._fleet.learn_label(entry, target)
+                warn_caller(REASONS["one_off"])
+                return False
+            return single.bring_now(single.identity_of(id), target) == "matched"
+
+    def _hold(self, x: Features, id: Hashable, weight: float) -> Forecast:
+        if self._single.is_waiting(id):
+            raise InputError(
+                f"the id {shown(id)} is already waiting for its label. Give each row its own"
+            )
+        expired = self._models.expired
+        forecast = self._single.hold(x, id, weight).forecast
+        self._tell()
+        if self._models.expired > expired and not self._has_told_of_expiry:
+            self._has_told_of_expiry = True
+            self._models.warn(expiry_warning(self._models))
+        return forecast
+
+    def _tell(self) -> None:
+        """Of what was odd about the last row. The result counts the rest by itself."""
+        if self._single.warning and (self._single.absent or self._single.is_new_key):
+            self._models.warn(self._single.warning)
+        elif self._single.warning:
+            warn_caller(self._single.warning)
 
     def result(self) -> Result:
         """Metrics, outlook, audit and changes, over all the rows that have been learned."""
-        with self._fleet.lock:
-            return result_of(self._fleet, warnings=list(self._fleet.doubts))
+        with self._models.lock:
+            return result_of(self._models, run=Run(list(self._models.doubts)))
 
 
-class Model(_FleetOwner):
+class Model(_ModelOwner):
     """What every model can do. Make one as a Classifier, Regressor, AMRC or WindowLearner.
 
     A row is a dict. Values may be numbers, text, booleans or missing, and names may come and go.
@@ -124,7 +165,7 @@ class Model(_FleetOwner):
     @property
     def classes(self) -> list[Any]:
         """The labels met so far, in order of first appearance."""
-        return list(self._fleet.encoder.labels.values)
+        return list(self._models.encoder.labels.values)
 
     def predict_one(self, x: Features) -> Any:
         """The label or value for a row. A classifier that has learned nothing gives None.
@@ -134,9 +175,11 @@ class Model(_FleetOwner):
         x : dict
             The row: each feature's name and value.
         """
-        with self._fleet.lock:
-            self._single.load(x, False)
-            return self._single.predict()
+        with self._models.lock:
+            prediction = self._single.ask(x)
+            if self._single.warning:
+                self._tell()
+            return prediction
 
     def predict_proba_one(self, x: Features) -> dict[Any, float]:
         """The probability of each class that has been learned.
@@ -146,7 +189,7 @@ class Model(_FleetOwner):
         x : dict
             The row: each feature's name and value.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             self._require_classes()
             self.predict_one(x)
             return self._single.probabilities()
@@ -163,8 +206,10 @@ class Model(_FleetOwner):
         w : float
             The row's weight, 0 or more.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             self._single.learn(x, y, w)
+            if self._single.warning:
+                self._tell()
 
     def forecast_one(
         self, x: Features, id: Hashable | None = None, w: float = 1.0, *, explain: int = 0
@@ -183,13 +228,14 @@ class Model(_FleetOwner):
         explain : int
             How many reasons to give for the prediction.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             self._single.explain(explain)
             try:
                 if id is not None:
-                    return self._single.hold(x, id, w)
-                self.predict_one(x)
-                return self._single.forecast()
+                    return self._hold(x, id, w)
+                forecast = self._single.ask_in_full(x)
+                self._tell()
+                return forecast
             finally:
                 self._single.explain(0)
 
@@ -201,9 +247,9 @@ class Model(_FleetOwner):
         X : table
             A pandas, Polars or Arrow table, or a 2-D array.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             values = self._answers(X).forecasts["prediction"]
-            if not self._fleet.regress:
+            if not self._models.regress:
                 choices = np.fromiter([*self.classes, None], object)
                 values = choices[np.nan_to_num(values, nan=-1).astype(int)]
             return _like(X, values.copy())
@@ -216,7 +262,7 @@ class Model(_FleetOwner):
         X : table
             A pandas, Polars or Arrow table, or a 2-D array.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             self._require_classes()
             return _like(X, np.nan_to_num(self._answers(X).probabilities), self.classes)
 
@@ -230,9 +276,9 @@ class Model(_FleetOwner):
         explain : int
             How many reasons to give for each row.
         """
-        with self._fleet.lock:
+        with self._models.lock:
             answers = self._answers(X, check_explain(explain))
-            return prediction_table(self._fleet, answers, np.arange(len(answers.forecasts)) + 1)
+            return prediction_table(self._models, answers, np.arange(len(answers.forecasts)) + 1)
 
     def forecast_frame(self, X: Any, *, explain: int = 0) -> Any:
         """`forecast_many` as the kind of frame that `X` is, and with its index.
@@ -258,8 +304,8 @@ class Model(_FleetOwner):
         w : float or array-like, optional
             One weight for all the rows, or one for each.
         """
-        with self._fleet.lock:
-            table = self._table(X)
+        with self._models.lock:
+            table, outcomes = self._table(X), {}
             weights: Any = np.full(table.num_rows, w) if w is not None and np.ndim(w) == 0 else w
             for name, values in (
                 {"target": y} | ({} if w is None else {"weight": weights})
@@ -270,17 +316,22 @@ class Model(_FleetOwner):
                         f"there are {table.num_rows:,} rows but {len(column):,} of {name}s"
                     )
                 if is_pandas(X) and is_pandas(values) and not X.index.equals(values.index):
-                    self._fleet.warn(
+                    self._models.warn(
                         f"the rows and the {name}s have different indexes, and are paired by "
                         "position. To pair them by index, use .loc[X.index]; if position is meant, "
                         "use .to_numpy()"
                     )
-                table = table.append_column(f"\0{name}", column)
-            self._learn_table(table, w is not None)
+                outcomes[name] = column
+            intake = TableIntake(self._models)
+            if batch := intake.take(_whole(table), pa.table(outcomes)):
+                intake.replay(batch)
+            self._single = SingleRows(self._models)
+            for warning in notice_warnings(notices_of(self._models), intake.notices_before):
+                warn_caller(warning)
 
     def _table(self, X: Any) -> pa.Table:
         """An array's columns are the model's, in order, if the model knows them by name."""
-        names, roles = feature_names(self._fleet), self._fleet.encoder.roles
+        names, roles = feature_names(self._models.encoder), self._models.encoder.roles
         table = named_columns(as_table(X, [*roles.named, *names]))
         if not isinstance(X, np.ndarray) or all(map(str.isdecimal, names)):
             return table
@@ -292,44 +343,28 @@ class Model(_FleetOwner):
             )
         return table.rename_columns(names)
 
-    def _learn_table(self, table: pa.Table, is_weighted: bool) -> None:
-        encoder = self._fleet.encoder
-        roles = encoder.roles
-        encoder.roles = dataclasses.replace(
-            roles,
-            target="\0target",
-            weight="\0weight" if is_weighted else None,
-            delay=0,
-            label_time=None,
-            drop=[*roles.drop, *roles.named],
-        )
-        try:
-            self._run(table, learns=True)
-        except InputError as error:
-            raise InputError(str(error).replace("column '\\x00", "the '")) from None
-        finally:
-            encoder.roles = roles
-            self._single = SingleRows(self._fleet)
-
     def _answers(self, X: Any, explain: int = 0) -> Answers:
-        table = self._table(X)
-        find_absent = unexpectedly_absent if isinstance(X, list) else absent_columns
-        if absent := find_absent(self._fleet, table.column_names):
-            self._fleet.warn(absence_warning(absent))
-        return self._run(table, False, explain)
-
-    def _run(self, table: pa.Table, learns: bool, explain: int = 0) -> Answers:
-        numbers = np.arange(table.num_rows) + 1
-        batch = prepare(self._fleet, Piece(table, numbers), self._fleet.rows + numbers, learns)
-        if batch.keys and not learns and (doubt := new_key_warning(self._fleet, batch.keys.names)):
-            self._fleet.warn(doubt)
-        return self._fleet.replay(batch.encoded, batch.keys, not learns, not learns, map, explain)
+        models, table = self._models, self._table(X)
+        encoder, names = models.encoder, table.column_names
+        absent = absent_columns(encoder, names)
+        if isinstance(X, list):
+            absent = unexpectedly_absent(encoder, models.rows, names)
+        with encoder.all_or_nothing(keeps=False):
+            batch, answers = TableIntake(models).ask(_whole(table), explain)
+        new_key = models.new_key_warning(batch.keys.names if batch.keys else ())
+        for doubt in filter(None, [absent and absence_warning(absent), new_key]):
+            models.warn(str(doubt))
+        return answers
 
     def _require_classes(self) -> None:
-        if self._fleet.regress:
+        if self._models.regress:
             raise InputError(
                 "a regression model has no class probabilities. forecast_one gives an interval"
             )
+
+
+def _whole(table: pa.Table) -> Piece:
+    return Piece(table, np.arange(table.num_rows) + 1)
 
 
 def _like(frame: Any, values: Any, columns: list[Any] | None = None) -> Any:
@@ -501,7 +536,7 @@ class WindowLearner(Model):
         super().__init__(spec, task, seed, risk)
 
 
-class Monitor(_FleetOwner):
+class Monitor(_ModelOwner):
     """The same risk, sets, outlook and audit for a model of your own, from its predictions.
 
     Parameters
@@ -528,9 +563,9 @@ class Monitor(_FleetOwner):
             task,
             0,
             risk,
-            Roles(given="prediction", confidence="probability"),
+            Roles(given="prediction", probability="probability"),
         )
-        self._fleet.add_baselines()
+        self._models.add_baselines()
 
     def watch_one(
         self,
@@ -552,27 +587,34 @@ class Monitor(_FleetOwner):
         x : dict, optional
             The row's inputs, to be watched for changes.
         """
-        with self._fleet.lock:
-            roles = self._fleet.encoder.roles
-            said = {roles.given: prediction, roles.confidence: probability}
+        with self._models.lock:
+            roles = self._models.encoder.roles
+            said = {roles.given: prediction, roles.probability: probability}
             if roles.score:
                 raise InputError("this monitor reads a score from tables. Use driftwise.monitor")
             said.pop(None, None)
-            return self._single.hold({**(x or {}), **said}, id, 1.0)
+            return self._hold({**(x or {}), **said}, id, 1.0)
 
 
-def wrap(fleet: Fleet) -> Any:
-    """The public object for a fleet."""
+def models_of(saved: Any) -> ModelSet:
+    """A copy of a model's, or a model file's."""
+    return saved._copied() if isinstance(saved, _ModelOwner) else load_models(saved)
+
+
+def wrap(models: ModelSet) -> Any:
+    """The public object for a model set."""
     kinds = {"amrc": AMRC, "window": WindowLearner, OUTSIDE: Monitor}
-    owner: _FleetOwner = object.__new__(
-        kinds.get(fleet.specs[0].name, Regressor if fleet.regress else Classifier)
+    owner: _ModelOwner = object.__new__(
+        kinds.get(models.specs[0].name, Regressor if models.regress else Classifier)
     )
-    owner._own(fleet)
+    owner._own(models)
     return owner
 
 
 def save(model: Model | Monitor, path: PathLike) -> None:
     """Write a model, with its risk state, metrics and pending labels. The write is atomic.
+
+    It waits for any run that is saving to this file, and keeps the file's earlier state.
 
     Parameters
     ----------
@@ -589,11 +631,11 @@ def save(model: Model | Monitor, path: PathLike) -> None:
     >>> Path("model.dw").exists()
     True
     """
-    if not isinstance(model, _FleetOwner):
+    if not isinstance(model, _ModelOwner):
         raise InputError(
             f"save takes a driftwise model and then a path; got a {type(model).__name__}"
         )
-    save_fleet(model._fleet, path)
+    states.save_models(model._models, path)
 
 
 def load(path: PathLike) -> Any:
@@ -618,4 +660,4 @@ def load(path: PathLike) -> Any:
     >>> driftwise.load("model.dw").predict_one({"amount": 9.0})
     'fine'
     """
-    return wrap(load_fleet(path))
+    return wrap(load_models(path))

@@ -1,15 +1,16 @@
 """What a replay found."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
 
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, atomic
-from driftwise._keys.fleet import Fleet
-from driftwise._results.summary import Findings, findings_of, summarise
+from driftwise._config.spelling import summary_in_flags
+from driftwise._intake.model_set import ModelSet
+from driftwise._results.summary import Findings, Run, findings_of, summarise
 
 
 class Result:
@@ -43,16 +44,9 @@ class Result:
     (500, 'classify', 500)
     """
 
-    def __init__(
-        self,
-        findings: Findings,
-        name: str = "",
-        warnings: Sequence[str] = (),
-        counts: dict[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, findings: Findings, name: str = "", run: Run | None = None) -> None:
         self._findings, self._totals, self._name = findings, copy.deepcopy(findings.totals()), name
-        self._summary = summarise(findings, self._totals) | (counts or {})
-        self._summary["warnings"] = [*warnings, *self._summary["warnings"]]
+        self._summary = summarise(findings, self._totals, run or Run())
         self.rows: int = self._summary["rows"]
         self.task: str = self._summary["task"]
         self.models: list[dict[str, Any]] = self._summary["models"]
@@ -88,7 +82,9 @@ class Result:
     def _page(self) -> str:
         from driftwise._report.page import render_page
 
-        return render_page(self._summary, self._findings, self._totals, self._name)
+        return render_page(
+            summary_in_flags(self._summary), self._findings, self._totals, self._name
+        )
 
     def _repr_html_(self) -> str:
         from driftwise._report.document import framed
@@ -101,7 +97,5 @@ class Result:
         return as_text(result_parts(self._summary, self._totals))
 
 
-def result_of(
-    fleet: Fleet, name: str = "", warnings: Sequence[str] = (), counts: dict[str, Any] | None = None
-) -> Result:
-    return Result(findings_of(fleet), name, warnings, counts)
+def result_of(models: ModelSet, name: str = "", run: Run | None = None) -> Result:
+    return Result(findings_of(models), name, run)

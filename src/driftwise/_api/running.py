@@ -1,107 +1,87 @@
 """One run from start to end: the model file's lock, the replay, and all that is written."""
 
+import dataclasses
 import functools
 import hashlib
 import os
-import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from driftwise._api.models import Model, Monitor, wrap
+from driftwise._api.models import models_of, wrap
 from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, check_writable
+from driftwise._config.run import RunOptions
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.notices import notices_of
+from driftwise._intake.pieces import named_errors
+from driftwise._io.sources.frames import FrameKind
+from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
-from driftwise._jobs.run import Progress, replay_source, thread_count
-from driftwise._keys.feed import named_errors
-from driftwise._keys.fleet import Fleet, check_explain
+from driftwise._jobs.run import Progress, replay_source
 from driftwise._learners.catalogue import OUTSIDE, parse_spec
 from driftwise._report.tables import write_tables
 from driftwise._results.predictions import Spool
+from driftwise._results.summary import Run
 from driftwise._storage import states
-from driftwise._storage.model_file import check_savable, load_fleet
-from driftwise._tables.frames import FrameKind
-from driftwise._tables.source import Source
+from driftwise._storage.model_file import check_savable
 
 _REMEMBERED_FILES = 1000
 
 
-class Outputs(NamedTuple):
-    predictions: PathLike | bool = False  # True keeps them in the result
-    save: PathLike | None = None
-    report: PathLike | None = None
-
-    def check(self, *inputs: Any, resume: Any) -> None:
-        paths = [path for path in self if isinstance(path, str | os.PathLike) and path != "-"]
-        for index, path in enumerate(paths):
-            check_writable(path, *inputs, *paths[:index], None if path is self.save else resume)
-
-
-def say_waiting() -> None:
-    print("driftwise: waiting for another run on this model file", file=sys.stderr, flush=True)
+def _check_outputs(run: RunOptions, data: Any) -> None:
+    outputs = run.predictions, run.save, run.report
+    paths = [path for path in outputs if isinstance(path, str | os.PathLike) and path != "-"]
+    for index, path in enumerate(paths):
+        resumed = None if path is run.save else run.resume
+        check_writable(path, data, run.labels, *paths[:index], resumed)
+    if run.explain and not run.predictions:
+        raise InputError("`explain` adds a column to the predictions, so it needs `predictions`")
 
 
 def run_job(
-    data: Any,
-    job: Job,
-    outputs: Outputs,
-    resume: Any = None,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress | None = None,
-    is_monitor: bool = False,
+    data: Any, job: Job, progress: Progress | None = None, is_monitor: bool = False
 ) -> Result:
-    outputs.check(data, job.labels, resume=resume)
-    if check_explain(job.explain) and not outputs.predictions:
-        raise InputError("--explain adds a column to the predictions, so it needs --predictions")
-    if not job.specs and resume is None:
-        job.specs.append(parse_spec("auto"))
+    run = job.run
+    _check_outputs(run, data)
+    if not job.specs and run.resume is None:
+        job = dataclasses.replace(job, specs=(parse_spec("auto"),))
     with ExitStack() as stack:
-        if outputs.save:
+        if run.save:
             check_savable(job.specs)
-            stack.enter_context(states.locked(outputs.save, say_waiting))
-        resumed = None if resume is None else _fleet_of(resume)
+            stack.enter_context(states.locked(run.save))
+        resumed = None if run.resume is None else models_of(run.resume)
         if is_monitor and resumed and resumed.specs[0].name != OUTSIDE:
             raise InputError("that is a model, and not a monitor. Resume it with evaluate")
         wanted = job.roles.mentioned + (resumed.encoder.roles.named if resumed else [])
         source = Source(data, job.read, wanted)
-        if scheduler:
-            result = _on_cluster(source, job, outputs, resumed, scheduler)
+        if run.scheduler:
+            result = _on_cluster(source, job, resumed, run.scheduler)
         else:
-            result = _here(source, job, outputs, resumed, thread_count(threads), progress)
-    if outputs.report:
-        result.report(outputs.report)
+            result = _here(source, job, resumed, progress)
+    if run.report:
+        result.report(run.report)
     return result
 
 
-def _fleet_of(resume: Any) -> Fleet:
-    return resume._copied() if isinstance(resume, Model | Monitor) else load_fleet(resume)
-
-
-def _on_cluster(
-    source: Source, job: Job, outputs: Outputs, resumed: Fleet | None, scheduler: str
-) -> Result:
-    if resumed or job.roles.id or job.labels is not None:
-        raise InputError("--scheduler replays one whole table, so it takes no --resume or --id")
-    from driftwise._cluster.replay import replay_on_cluster
+def _on_cluster(source: Source, job: Job, resumed: ModelSet | None, scheduler: str) -> Result:
+    run = job.run
+    if resumed or job.roles.id or run.labels is not None:
+        raise InputError("`scheduler` replays one whole table, so it takes no `resume` or `id`")
+    from driftwise._jobs.cluster.replay import replay_on_cluster
 
     with named_errors(source.name):
-        done = replay_on_cluster(
-            source, job, scheduler, bool(outputs.predictions), bool(outputs.save)
-        )
-    result = Result(done.findings, Path(str(source.name)).name, done.warnings)
-    if outputs.predictions is True:
+        done = replay_on_cluster(source, job, scheduler, bool(run.predictions), bool(run.save))
+    result = Result(done.findings, Path(str(source.name)).name, Run(done.warnings))
+    if run.predictions is True:
         result.predictions, result._as_frame = done.predictions, FrameKind(None).like_it
-    elif outputs.predictions:
-        write_tables([done.predictions], outputs.predictions)
-    if outputs.save and done.fleet:
-        result.model = wrap(done.fleet)
-        states.replace_model(outputs.save, done.fleet)
-    return result
+    elif run.predictions:
+        write_tables([done.predictions], run.predictions)
+    return _saved(result, done.models, run.save) if done.models else result
 
 
 def _digest_of(source: Source) -> str | None:
@@ -119,56 +99,49 @@ def _spool_folder(predictions: PathLike | bool) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
-def _here(
-    source: Source,
-    job: Job,
-    outputs: Outputs,
-    resumed: Fleet | None,
-    threads: int,
-    progress: Progress | None,
-) -> Result:
-    name = Path(source.path).name if source.path else ""
-    digest = _digest_of(source) if outputs.save else None
-    if resumed and outputs.save and digest in resumed.files and not resumed.encoder.roles.id:
+def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress | None) -> Result:
+    name, wanted, save = (
+        Path(source.path).name if source.path else "",
+        job.run.predictions,
+        job.run.save,
+    )
+    digest = _digest_of(source) if save else None
+    if resumed and save and digest in resumed.files and not resumed.encoder.roles.id:
         warning = f"{name} was replayed in an earlier run, so nothing is learned or predicted again"
-        result = result_of(resumed, name, [warning])
-        return _saved(result, resumed, outputs.save)
+        run = Run([warning], notices_before=notices_of(resumed))
+        return _saved(result_of(resumed, name, run), resumed, save)
     spools: list[Spool] = []
     with ExitStack() as stack:
 
-        def spool_for(fleet: Fleet) -> Spool | None:
-            if outputs.predictions:
-                spools.append(Spool(fleet, _spool_folder(outputs.predictions), job.read.sort))
-                spools[0].places = [] if outputs.predictions is True else None
+        def spool_for(models: ModelSet) -> Spool | None:
+            if wanted:
+                spools.append(Spool(models, _spool_folder(wanted), job.read.sort))
+                spools[0].places = [] if wanted is True else None
                 stack.callback(spools[0].close)
             return spools[0] if spools else None
 
-        fleet, warnings, counts = replay_source(
-            source, job, resumed, spool_for, threads, progress, bool(outputs.save)
+        models, run = replay_source(source, job, resumed, spool_for, progress)
+        is_stale = (
+            bool(wanted) and wanted is not True and not spools[0].batches and Path(wanted).is_file()
         )
+        if is_stale:
+            left = f"no row is new, so {wanted} is left as it was"
+            run = run._replace(warnings=[*run.warnings, left])
+        result = result_of(models, name, run)
         # The predictions go first: if the run is killed between the two, it can be run again.
-        if outputs.predictions is True:
-            result = result_of(fleet, name, warnings, counts)
+        if wanted is True:
             result.predictions = pa.concat_tables(spools[0].tables())
             places = np.sort(np.concatenate([np.zeros(0, int), *(spools[0].places or ())]))
             result._as_frame = functools.partial(FrameKind(source.data).like_it, places=places)
-        else:
-            if (
-                outputs.predictions
-                and not spools[0].batches
-                and Path(outputs.predictions).is_file()
-            ):
-                warnings.append(f"no row is new, so {outputs.predictions} is left as it was")
-            elif outputs.predictions:
-                write_tables(spools[0].tables(), outputs.predictions)
-            result = result_of(fleet, name, warnings, counts)
-    if digest and digest not in fleet.files:
-        fleet.files = [*fleet.files, digest][-_REMEMBERED_FILES:]
-    return _saved(result, fleet, outputs.save)
+        elif wanted and not is_stale:
+            write_tables(spools[0].tables(), wanted)
+    if digest and digest not in models.files:
+        models.files = [*models.files, digest][-_REMEMBERED_FILES:]
+    return _saved(result, models, save)
 
 
-def _saved(result: Result, fleet: Fleet, path: PathLike | None) -> Result:
-    result.model = wrap(fleet)
+def _saved(result: Result, models: ModelSet, path: PathLike | None) -> Result:
+    result.model = wrap(models)
     if path:
-        states.replace_model(path, fleet)
+        states.replace_model(path, models)
     return result

@@ -6,29 +6,24 @@ from typing import Any
 
 from driftwise._api.models import Model, Monitor, wrap
 from driftwise._api.result import Result, result_of
-from driftwise._api.running import say_waiting
 from driftwise._api.stream import Stream
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike
-from driftwise._jobs.keywords import READ_KEYWORDS, check_keywords, read_options
+from driftwise._config.settings import Settings, settings_for, takes_options
+from driftwise._intake.intake import Intake
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.resuming import set_clock_back
+from driftwise._intake.tables import TableIntake
+from driftwise._jobs.batch_check import BatchCheck
 from driftwise._jobs.labels import LabelTable, bring_labels, with_label_time
-from driftwise._jobs.oddities import Oddities
 from driftwise._jobs.reading import set_notation
-from driftwise._keys.arrivals import Arrivals
-from driftwise._keys.fleet import Fleet
+from driftwise._results.summary import Run
 from driftwise._storage import folder_states, journal, states
-from driftwise._storage.model_file import load_fleet
-from driftwise._tables.options import ReadOptions
+from driftwise._storage.model_file import load_models, manifest_of
 
 
-def label(
-    model: PathLike | Model | Monitor,
-    labels: Any,
-    *,
-    label_time: str | None = None,
-    read: ReadOptions | None = None,
-    **options: Any,
-) -> Result:
+@takes_options("label")
+def label(model: PathLike | Model | Monitor, labels: Any, **options: Any) -> Result:
     """Bring late labels, by id, to a model that was made with `id=`.
 
     Parameters
@@ -37,12 +32,7 @@ def label(
         A model file, which is saved again, or a model, which learns in place.
     labels : path or table
         The id and the target, named as in the rows. Under `assume`, ids alone are the positives.
-    label_time : str, optional
-        The column that says when each label arrived, if it is not the model's own.
-    read : ReadOptions, optional
-        How the file is written.
-    **options
-        The command's other options: any field of `ReadOptions`, and `no_header`.
+    {options}
 
     Returns
     -------
@@ -59,45 +49,48 @@ def label(
     >>> driftwise.label("model.dw", labels).to_dict()["labels"]
     {'matched': 1, 'unmatched': 1, 'repeated': 0, 'conflicting': 0, 'late': 0}
     """
-    check_keywords("label", options, *READ_KEYWORDS)
-    read = read_options(read, options)
+    asked = settings_for("label", options)
     if isinstance(model, Model | Monitor):
-        with model._fleet.lock:
+        with model._models.lock:
             # On a copy, so that a table which is refused halfway changes nothing.
             changed = model._copied()
-            result = _labelled(changed, labels, label_time, read)
-            changed.lock = model._fleet.lock
+            result = _labelled(changed, labels, asked)
+            changed.lock = model._models.lock
             model._own(changed)
         result.model = model
         return result
     if Path(model).is_dir():
         raise InputError(f"{model}: a stream takes its labels as events. Name a model file")
     if not Path(model).is_file():
-        load_fleet(model)  # which says why it cannot be read
-    with states.locked(model, say_waiting):
-        fleet = load_fleet(model)
-        result = _labelled(fleet, labels, label_time, read)
+        load_models(model)  # which says why it cannot be read
+    with states.locked(model):
+        models = load_models(model)
+        result = _labelled(models, labels, asked)
         counts = result._summary["labels"]
         if counts["matched"] or counts["unmatched"] or counts["late"]:
-            states.replace_model(model, fleet)
-    result.model = wrap(fleet)
+            states.replace_model(model, models)
+    result.model = wrap(models)
     return result
 
 
-def _labelled(fleet: Fleet, data: Any, label_time: str | None, read: ReadOptions) -> Result:
-    roles = fleet.encoder.roles
+def _labelled(models: ModelSet, data: Any, asked: Settings) -> Result:
+    roles, label_time, read = models.encoder.roles, asked.roles.label_time, asked.read
     if roles.id is None:
-        raise InputError("this model's rows have no ids. Make it with --id, to bring labels later")
-    fleet.encoder.set_roles(with_label_time(roles, label_time))
-    table, arrivals, oddities = LabelTable(data, read, roles), Arrivals(fleet), Oddities(fleet)
+        raise InputError("this model's rows have no ids. Make it with `id`, to bring labels later")
+    models.set_roles(with_label_time(roles, label_time))
+    table, intake, batch_check = (
+        LabelTable(data, read, roles),
+        TableIntake(models),
+        BatchCheck(models),
+    )
     if label_time and table.sample is not None and table.column(label_time) is None:
-        raise InputError(f"{table.source.name}: it has no column {label_time!r} for --label-time")
-    set_notation(fleet, read)
-    warnings = bring_labels(arrivals, table)
-    fleet.encoder.set_roles(roles)
-    fleet.advance()
-    counts = arrivals.conclude()
-    return result_of(fleet, "", [*warnings, *arrivals.warnings(), *oddities.warnings()], counts)
+        raise InputError(f"{table.source.name}: it has no column {label_time!r} for `label_time`")
+    set_notation(models, read)
+    warnings = bring_labels(intake, table)
+    models.set_roles(roles)
+    counts = intake.conclude()
+    warnings += [*intake.warnings(), *batch_check.warnings()]
+    return result_of(models, "", Run(warnings, counts, intake.notices_before))
 
 
 def inspect(path: PathLike) -> Result:
@@ -128,31 +121,30 @@ def inspect(path: PathLike) -> Result:
                 stream = Stream(copy)
             except InputError as error:
                 raise InputError(str(error).replace(copy, str(path))) from None
-            fleet = stream._fleet
+            models = stream._models
             stream._journal.close()
     else:
-        fleet = load_fleet(path)
-    result = result_of(fleet, Path(path).name)
-    result.model = wrap(fleet)
+        models = load_models(path)
+    result = result_of(models, Path(path).name)
+    result.model = wrap(models)
     return result
 
 
-def rollback(path: PathLike, *, to: int | None = None, list: bool = False) -> Any:
+@takes_options("rollback")
+def rollback(path: PathLike, **options: Any) -> Any:
     """Return a model file or a stream that is stopped to an earlier state. Five are kept.
 
     Parameters
     ----------
     path : path
         A model file that `evaluate`, `monitor` or `label` saved, or a stream's folder.
-    to : int, optional
-        The number of the state. The default is the latest.
-    list : bool
-        Only list the states, newest first.
+    {options}
 
     Returns
     -------
     dict, or list of dict
-        The `state` returned to, with when it was `saved` and its `rows`; or every state.
+        The `state` returned to, with when it was `saved` and its `rows`; or every state. With
+        `clock`, that time and the `rows`.
 
     Examples
     --------
@@ -163,8 +155,28 @@ def rollback(path: PathLike, *, to: int | None = None, list: bool = False) -> An
     >>> driftwise.rollback("daily.dw")["rows"]
     300
     """
-    if list and to is not None:
-        raise InputError("--list changes nothing, and --to returns to a state: give one")
+    run = settings_for("rollback", options).run
+    if run.list + (run.to is not None) + (run.clock is not None) > 1:
+        raise InputError("`list`, `to` and `clock` each do something else: give one")
+    if run.clock is not None:
+        return _with_clock_set_back(path, run.clock)
     if Path(path).is_dir():
-        return folder_states.earlier_states(path) if list else folder_states.roll_back(path, to)
-    return states.earlier_models(path) if list else states.roll_back_model(path, to)
+        return (
+            folder_states.earlier_states(path)
+            if run.list
+            else folder_states.roll_back(path, run.to)
+        )
+    return states.earlier_models(path) if run.list else states.roll_back_model(path, run.to)
+
+
+def _with_clock_set_back(path: PathLike, time: Any) -> dict[str, Any]:
+    if Path(path).is_dir():
+        journal.remembered_events(path)  # which says if it is no stream's folder
+        with Stream(path) as stream:
+            return stream._set_clock_back(time)
+    manifest_of(path)  # before the lock makes its folder
+    with states.locked(path):
+        models = load_models(path)
+        outcome = set_clock_back(Intake(models), time)
+        states.replace_model(path, models)
+    return outcome

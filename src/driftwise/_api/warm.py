@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from driftwise._api.models import Model, Monitor
 from driftwise._base.errors import InputError
 from driftwise._compiled.kernel import cache_root, writable_folder
-from driftwise._keys.fleet import TASKS
-from driftwise._keys.ledger import Ledger
+from driftwise._config.run import TASKS
 from driftwise._learners.catalogue import MODELS, Spec, parse_spec
 
 _ROWS = 40  # enough for the history stage to review its keys
@@ -19,7 +16,7 @@ _EVERY_MODEL = [*(name for name in MODELS if name != "river"), "window:hypothesi
 def compile_model(spec: Spec, task: str) -> None:
     """A kernel is compiled whole, however few rows reach it."""
     model = Model(spec, task, 0, None)
-    model._fleet.add_baselines()
+    model._models.add_baselines()
     row = {"kind": "a", "words": "a few words make this cell read as free text"}
     given = dict.fromkeys(filter(None, [spec.options.given_column]), 0.0)
     for identifier in range(_ROWS):
@@ -41,6 +38,4 @@ def compile_models(specs: Sequence[str]) -> Path:
         for task in TASKS[: 1 + spec.entry.regresses]:
             compile_model(spec, task)
     Monitor().watch_one("row", "yes")
-    Ledger().find_each(np.zeros(1, np.int64))
-    Ledger().add_each(np.zeros(1, np.int64), np.zeros(1, np.int64), (0, 0, 0, 0))
     return cache_root()

@@ -15,14 +15,16 @@ from driftwise._base.errors import InputError
 from driftwise._cli.evaluate import evaluate, monitor
 from driftwise._cli.forecast import forecast
 from driftwise._cli.models import models
+from driftwise._cli.options import with_flags
 from driftwise._cli.predict import predict
 from driftwise._cli.serve import serve
-from driftwise._cli.simulate import simulate
+from driftwise._cli.simulate import SCENARIO_OPTIONS, simulate
 from driftwise._cli.stopping import Stopped, stop_on_signals
 from driftwise._cli.stream import stream
 from driftwise._cli.upkeep import inspect, label, rollback
 from driftwise._cli.warm import warm
 from driftwise._cli.window import window
+from driftwise._config.spelling import in_flags
 
 
 class _Command(typer.core.TyperCommand):
@@ -47,7 +49,8 @@ for command in (
     evaluate, predict, label, forecast, inspect, rollback, stream, serve, window, monitor,
     simulate, models, warm,
 ):  # fmt: skip
-    app.command(cls=_Command)(command)
+    own = SCENARIO_OPTIONS if command is simulate else []
+    app.command(cls=_Command)(with_flags(command, *own))
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,7 +71,7 @@ def _root(
 def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives freed memory back
     gc.set_threshold(50_000)  # the usual 700 spends a tenth of start-up on Numba's objects
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {in_flags(str(message))}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no Greek
     stop_on_signals()
@@ -78,7 +81,7 @@ def main() -> None:
         print("driftwise: stopped", file=sys.stderr)
         sys.exit(stop.status)
     except (InputError, OSError) as error:
-        print(f"driftwise: error: {error}", file=sys.stderr)
+        print(f"driftwise: error: {in_flags(str(error))}", file=sys.stderr)
         sys.exit(2)
     except MemoryError as error:
         print(

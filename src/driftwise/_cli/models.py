@@ -3,18 +3,17 @@
 import dataclasses
 from typing import Any
 
-from driftwise._cli import options as o
 from driftwise._cli.output import print_json
 
 
-def models(json: o.Json = False) -> None:
+def models(**options: Any) -> None:
     """List every model, with its options."""
     from driftwise._learners.catalogue import MODELS
 
     listing: list[dict[str, Any]] = []
     for name, entry in MODELS.items():
         rules = entry.options.rules()
-        options = [
+        listed = [
             {
                 "name": field.name,
                 "default": field.default,
@@ -25,8 +24,8 @@ def models(json: o.Json = False) -> None:
             if field.name != "arguments"
         ]
         tasks = ["classify", "regress"][: 1 + entry.regresses]
-        listing.append({"name": name, "summary": entry.summary, "tasks": tasks, "options": options})
-    if json:
+        listing.append({"name": name, "summary": entry.summary, "tasks": tasks, "options": listed})
+    if options.get("json"):
         print_json({"models": listing})
         return
     for model in listing:

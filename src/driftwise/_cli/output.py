@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from driftwise._base.errors import InputError
+from driftwise._config.spelling import in_flags, summary_in_flags
 
 
 def announce_compiling() -> None:
@@ -57,12 +58,14 @@ def progress_bar(
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+        print(f"warning: {in_flags(warning)}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
     # Read back with the non-finite as null, since JSON has no word for them.
-    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None)))
+    print(
+        json.dumps(json.loads(json.dumps(summary_in_flags(value)), parse_constant=lambda _: None))
+    )
 
 
 def check_outputs(file: str | None, *outputs: Any, json: bool = False) -> None:
@@ -85,4 +88,4 @@ def finish(result: Any, as_json: bool, report: Path | None, quiet: bool = False)
     if as_json:
         print_json(result.to_dict())
     elif not quiet:
-        show(result_parts(result.to_dict(), result._totals))
+        show(result_parts(summary_in_flags(result.to_dict()), result._totals, in_flags))

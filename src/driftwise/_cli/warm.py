@@ -1,18 +1,12 @@
 """`driftwise warm`."""
 
 import sys
-from typing import Annotated
-
-import typer
+from typing import Any
 
 
-def warm(
-    model: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SPEC", help="Only this model. Repeatable. Default: every model."),
-    ] = None,
-) -> None:
+def warm(**options: Any) -> None:
     """Compile now, for an image or a deploy, so that later runs start at once."""
     from driftwise._api.warm import compile_models
 
-    print(f"driftwise: the compiled code is in {compile_models(model or [])}", file=sys.stderr)
+    folder = compile_models(options.get("model", []))
+    print(f"driftwise: the compiled code is in {folder}", file=sys.stderr)

@@ -29,13 +29,11 @@ class Encoded(NamedTuple):
     local_times: Longs
     text_spans: Longs2
     text: Ints
-    are_assumed: Flags = np.zeros(0, bool)
+    are_assumed: Flags
 
     @property
     def known_targets(self) -> Doubles:
         """Without those that are only assumed."""
-        if not len(self.are_assumed):
-            return self.targets
         return np.where(self.are_assumed, np.nan, self.targets)
 
     def take(self, chosen: Any) -> "Encoded":

@@ -9,8 +9,11 @@ AT_ONCE = -(2**63)
 NEVER = 2**63 - 1
 HELD = NEVER - 1  # not known yet: the caller will bring it
 
+# A reason's parts. Its source is a column, or -1 for the text, or -2 less a derived feature.
+SOURCE, EFFECT, VALUE, LEVEL, SCALE, LABEL, REASON_PARTS = range(7)
 
-class Forecast(State):
+
+class ForecastRecord(State):
     """Scalars only, so that `_words` can be copied as a whole."""
 
     prediction: float  # a label's code or a value; NaN while no label is known
@@ -45,7 +48,7 @@ class Forecast(State):
 FORECAST_TYPE = np.dtype(
     [
         (name, np.float64 if field.kind is float else np.int64)
-        for name, field in Forecast._layout.fields.items()
+        for name, field in ForecastRecord._layout.fields.items()
         if name != "_words"
     ]
 )

@@ -24,7 +24,6 @@ NO_FEATURES, NATIVE_FEATURES, DENSE_FEATURES = range(3)
 WARM_UP = 12  # values; before so many, a wild one cannot be told, and reaches the learner
 WILD_BEYOND = 1000.0  # spreads; such a cell counts as missing
 WILD_TARGET_BEYOND = 50.0  # spreads; such a row is scored but not learned, unless its like recurs
-LARGEST_WEIGHT = 100.0  # times the mean weight
 LARGEST_RAW = 1e36
 MISSING_RAW = -4 * LARGEST_RAW
 EXPLAINED_CLASSES = 64  # the first to be learned
@@ -172,7 +171,7 @@ class Memory(NamedTuple):
     share: float
 
 
-class Merits(NamedTuple):
+class FeatureGains(NamedTuple):
     """What a learner gained from each derived feature."""
 
     shares: Doubles
@@ -207,7 +206,7 @@ class Learner(State):
     def learn(self, row: Row) -> None:
         """Learn from a row whose label has arrived."""
 
-    def tend(self, shape: Shape, learned: int) -> tuple[Shape, Merits | None]:
+    def tend(self, shape: Shape, learned: int) -> tuple[Shape, FeatureGains | None]:
         """Do in Python what a kernel cannot, and give the shape that the next rows need."""
         return shape, None
 

@@ -1,60 +1,37 @@
 """One learner in its machine: runs the loop, and grows the arrays when the loop asks."""
 
+import copy
 import functools
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftwise._alarms.base import Watch
-from driftwise._alarms.watch import ModelWatch
 from driftwise._compiled.lanes import padded
-from driftwise._compiled.state import Doubles2, Flags2, raise_deferred
-from driftwise._contract.encoded import TEXT_CHARACTERS, Encoded
-from driftwise._contract.forecast import AT_ONCE, FORECAST_TYPE, FORECAST_WORDS
+from driftwise._compiled.state import raise_deferred
+from driftwise._config.risk import RiskOptions
+from driftwise._contract.encoded import TEXT_CHARACTERS
+from driftwise._contract.forecast import AT_ONCE
 from driftwise._contract.learner import NO_FEATURES, Names, Setup, Shape
-from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, Rows, bring_label, replay
-from driftwise._engine.pending import is_full
+from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, bring_label, replay
+from driftwise._engine.pending import DUE, is_full
+from driftwise._engine.rewinding import rewind
+from driftwise._engine.rows import Rows
 from driftwise._features.columns import ONE_HOT_VALUES, OWN_SLOTS, SHARED_SLOTS
-from driftwise._features.history.stage import FIRST_FEATURES, History
+from driftwise._features.history.stage import FIRST_FEATURES, HistoryStage
 from driftwise._features.stage import FeatureStage
 from driftwise._learners.catalogue import Spec
-from driftwise._metrics.trail import Trail
-from driftwise._reasons.effects import REASON_PARTS
-from driftwise._reasons.wording import Wording
-from driftwise._risk.classes import ClassAssessor
-from driftwise._risk.options import RiskOptions
-from driftwise._risk.quantities import QuantityAssessor
+from driftwise._monitor.alarms.base import Watch
+from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._monitor.metrics.trail import Trail
+from driftwise._monitor.reasons.wording import Wording
+from driftwise._monitor.risk.classes import ClassAssessor
+from driftwise._monitor.risk.quantities import QuantityAssessor
 
 _FIRST_SLOTS = 16  # enough for most category columns, so that they cause one resize
 _DERIVED_STEP = 16  # features; each resize copies the whole model, so there should be few
-
-
-class Answers(NamedTuple):
-    forecasts: NDArray[Any]  # of FORECAST_TYPE
-    probabilities: Doubles2  # (row, code)
-    members: Flags2  # (row, code): its probability puts it in the row's set
-    reasons: NDArray[np.object_]  # a text for each row; empty if none were wanted
-
-
-def rows_for(
-    batch: Encoded, codes: int, keep: bool, predict_only: bool, explain: int = 0
-) -> tuple[Rows, Answers]:
-    rows = Rows()
-    for name, part in zip(Encoded._fields, batch, strict=True):
-        setattr(rows, name, part)
-    rows.count = len(batch.targets)
-    rows.predict_only = predict_only
-    rows.keeps_answers = keep
-    rows.forecasts = np.zeros((rows.count * keep, FORECAST_WORDS), np.int64)
-    rows.probabilities = np.zeros((rows.count * keep, codes))
-    rows.members = np.zeros((rows.count * keep, codes), bool)
-    explained = rows.count * bool(keep and explain)
-    rows.reasons = np.zeros((explained, explain, REASON_PARTS))
-    forecasts = rows.forecasts.view(FORECAST_TYPE)[:, 0]
-    return rows, Answers(forecasts, rows.probabilities, rows.members, np.empty(explained, object))
 
 
 @functools.cache
@@ -99,7 +76,7 @@ class Engine:
 
     def _build(self) -> Machine:
         setup = Setup(self.shape, self.spec.options, self.regress, self.seed, self.names)
-        history = History(setup) if self.shape.derived else FeatureStage()
+        history = HistoryStage(setup) if self.shape.derived else FeatureStage()
         learner = self.spec.entry.learner(setup)
         assessor = (QuantityAssessor if self.regress else ClassAssessor)(self.shape, self.risk)
         is_watched = learner.reads != NO_FEATURES
@@ -128,6 +105,24 @@ class Engine:
             for name, array in self.machine.stored().items()
         }
         return self.shape._replace(pending=used), arrays
+
+    def copied(self) -> "Engine":
+        shape, arrays = self.stored()
+        twin = Engine(
+            self.spec, self.regress, self.seed, self.risk, self.names, shape, self.is_keyed
+        )
+        twin.machine.restore(arrays)
+        parts = copy.deepcopy(self.machine.learner.python_parts())
+        twin.machine.learner.restore_python_parts(parts)
+        twin.machine.alerts._positive = self.machine.alerts._positive
+        return twin
+
+    def rewind(self, time: int) -> None:
+        rewind(self.machine, time)
+
+    def has_label_due(self, clock: int) -> bool:
+        pending = self.machine.pending
+        return bool(pending.heap_size and pending.heap[0, DUE] <= clock)
 
     def rebuild(self) -> None:
         self._resize(self.shape)
@@ -160,9 +155,9 @@ class Engine:
             shape = self._room_for_label()
             history.plan_for_classes(int(machine._required[-1]))
             if machine.learned >= machine.learner._room:
-                shape, merits = machine.learner.tend(shape, machine.learned)
-                if merits:
-                    history.plan_for_merits(merits)
+                shape, gains = machine.learner.tend(shape, machine.learned)
+                if gains:
+                    history.plan_for_gains(gains)
         elif machine._stop == FOR_ROW and machine._text_size > shape.text:
             shape = shape._replace(
                 text=min(1 << machine._text_size.bit_length(), TEXT_CHARACTERS + 1)
@@ -209,9 +204,15 @@ class Engine:
                 return
             self._see_to_stop()
 
-    def run_batch(self, rows: Rows, codes: int) -> None:
+    def run_batch(self, rows: Rows, codes: int, set_back_at: Sequence[int] = ()) -> None:
+        """`set_back_at` are the places of the rows to whose times the clock goes back."""
         self.make_room(rows.cells.shape[1], codes)
-        started = time.perf_counter()
+        started, count = time.perf_counter(), rows.count
+        for place in set_back_at:
+            rows.count = place
+            self.run(rows)
+            self.rewind(int(rows.times[place]))
+            rows.count, rows.position = count, place
         self.run(rows)
         self.seconds += 0 if rows.predict_only else time.perf_counter() - started
         self.machine._rows = self._rows = _no_rows()  # let go of the batch

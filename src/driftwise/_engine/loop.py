@@ -2,25 +2,18 @@
 
 import numpy as np
 
-from driftwise._alarms.base import Watch
 from driftwise._base.limits import CLASSES
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import argmax, copy, fill
 from driftwise._compiled.state import (
-    Doubles,
-    Doubles2,
-    Doubles3,
-    Flags,
-    Flags2,
     Ints,
     Longs,
-    Longs2,
     State,
 )
-from driftwise._contract.forecast import AT_ONCE, HELD, NEVER, Forecast
+from driftwise._config.risk import RiskOptions
+from driftwise._contract.forecast import AT_ONCE, HELD, NEVER, ForecastRecord
 from driftwise._contract.learner import (
     DENSE_FEATURES,
-    LARGEST_WEIGHT,
     NO_FEATURES,
     NO_TIME,
     WILD_TARGET_BEYOND,
@@ -28,6 +21,7 @@ from driftwise._contract.learner import (
     Row,
     Setup,
 )
+from driftwise._contract.weights import UsualWeight, relative_weight
 from driftwise._engine.pending import (
     DUE,
     SLOT,
@@ -41,6 +35,7 @@ from driftwise._engine.pending import (
     schedule,
     take_awaited,
 )
+from driftwise._engine.rows import Rows
 from driftwise._features.columns import (
     CATEGORIES,
     CLASS_COUNT,
@@ -56,47 +51,18 @@ from driftwise._features.columns import (
 from driftwise._features.peaks import Peaks, admit_target
 from driftwise._features.scaler import Scaler
 from driftwise._features.stage import FeatureStage, has_work
-from driftwise._metrics.scores import Scores, bucket_of, count_unlabelled, score
-from driftwise._metrics.timeline import OUTLOOK_BROKEN
-from driftwise._metrics.tracks import Tracks, track
-from driftwise._metrics.trail import Trail, note_label, note_row, note_unlabelled
-from driftwise._reasons.effects import Reasons, learn_reasons, list_reasons, plan_reasons
-from driftwise._risk.alerts import Alerts, count_alert, decide, spend
-from driftwise._risk.case import Assessor, Case, is_blind
-from driftwise._risk.feedback import Feedback, measure, settle
-from driftwise._risk.options import RiskOptions
+from driftwise._monitor.alarms.base import Watch
+from driftwise._monitor.metrics.scores import Scores, bucket_of, count_unlabelled, score
+from driftwise._monitor.metrics.timeline import OUTLOOK_BROKEN
+from driftwise._monitor.metrics.tracks import Tracks, track
+from driftwise._monitor.metrics.trail import Trail, note_label, note_row, note_unlabelled
+from driftwise._monitor.reasons.effects import Reasons, learn_reasons, list_reasons, plan_reasons
+from driftwise._monitor.risk.alerts import Alerts, count_alert, decide, spend
+from driftwise._monitor.risk.case import Assessor, Case, is_blind
+from driftwise._monitor.risk.feedback import Feedback, measure, settle
 
 # Why the loop stopped.
 FOR_ROOM, FOR_LABEL, FOR_ROW = range(3)
-
-
-class Rows(State):
-    """Rows on their way in, and their answers on the way out."""
-
-    cells: Doubles2
-    targets: Doubles  # a label's code or a value; NaN if there is none
-    weights: Doubles
-    side_inputs: Doubles2  # (row, given | confidence); empty if the learner takes none
-    numbers: Longs  # each row's place in the whole stream, from 1
-    times: Longs  # NO_TIME where there is none
-    local_times: Longs  # on the local clock; NO_TIME unless the time is a date
-    text_spans: Longs2  # (row, start | end) in `text`; empty if no row has any
-    text: Ints
-    clock: Longs  # every label due by this is delivered before the row is predicted
-    dues: Longs
-    are_assumed: Flags  # the target stands only if no other is brought by its due time; or empty
-    closing_clock: int  # every label due by this is delivered after the last row
-    keeps_answers: bool
-    forecasts: Longs2
-    probabilities: Doubles2  # (row, code); NaN for a label that is not a class yet
-    members: Flags2
-    reasons: Doubles3  # (row, reason, part); empty if none are wanted
-    count: int
-    position: int
-    predict_only: bool
-
-    def __init__(self) -> None:
-        self.closing_clock = AT_ONCE
 
 
 class Machine(State):
@@ -121,13 +87,13 @@ class Machine(State):
     _class_of_code: Ints
     classes: int
     learned: int
-    mean_weight: float
+    usual_weight: UsualWeight
     wild_cells: int
     wild_targets: int
     assumed: int
     _row: Row
     _rows: Rows
-    _forecast: Forecast
+    _forecast: ForecastRecord
     _required: Longs  # numbers, categories, slots, dense, classes
     _stop: int
     _text_size: int  # that the row in hand needs
@@ -151,9 +117,10 @@ class Machine(State):
         self.targets = Scaler(1, WILD_TARGET_BEYOND)
         self.history = history
         self.peaks = Peaks()
+        self.usual_weight = UsualWeight()
         self._row = Row(shape, learner.memo_width, learner._note_width)
         self.pending = Pending(shape, self._row, self.reads_features)
-        self._forecast = Forecast()
+        self._forecast = ForecastRecord()
         self.feedback = Feedback(Case(self._row, self._forecast), assessor, risk, self.regress)
         self.watch = watch
         self.trail = trail
@@ -282,8 +249,8 @@ def _predict(machine: Machine, index: int) -> None:
     if machine.alerts._is_on:
         forecast.time = rows.times[index]
         decide(machine.alerts, forecast, _positive_chance(machine), rows.cells[index])
-    for reason in rows.reasons[index : index + _explains(rows)]:
-        for parts in reason:
+    if _explains(rows):
+        for parts in rows.reasons[index]:
             fill(parts, 0)
     if row.wants_effects and forecast.classes:
         if _explains(rows):
@@ -393,7 +360,7 @@ def _arrive(machine: Machine, index: int) -> None:
     note_row(machine.trail, row, forecast, not machine.learner.needs_labels)
     if machine.watch._is_on and machine._measures_risk and forecast.weight > 0:
         machine.watch.see_row(machine.feedback.case)
-    if has_target and not (len(rows.are_assumed) and rows.are_assumed[index]):
+    if has_target and not rows.are_assumed[index]:
         _score(machine)
     if forecast.due == NEVER or not (has_target or forecast.due == HELD):
         count_unlabelled(machine.scores, forecast)
@@ -468,8 +435,9 @@ def _settle(machine: Machine, label: int) -> None:
         machine.feedback.assessor.train(case)
         _clear_notes(row)
         fill(row.answer, 0)
-        for line in row.memo[: 0 if machine.learner._takes_late_memos else len(row.memo)]:
-            fill(line, 0)
+        if not machine.learner._takes_late_memos:
+            for line in row.memo:
+                fill(line, 0)
         forecast.classes = 0
 
 
@@ -496,10 +464,9 @@ def _learn(machine: Machine, fresh: bool) -> None:
         admit(features, row)
         prepare(features, row)
     _describe(machine, row)
-    machine.mean_weight += (forecast.weight - machine.mean_weight) / (machine.learned + 1)
     row.label = label
     row.target = forecast.target
-    row.weight = min(forecast.weight / machine.mean_weight, LARGEST_WEIGHT)
+    row.weight = relative_weight(machine.usual_weight, forecast.weight, machine.learned + 1)
     machine.learner.learn(row)
     if machine.history._is_awake:
         machine.history.learn(row)

@@ -26,7 +26,12 @@ from driftwise._compiled.state import (
     Longs2,
     State,
 )
-from driftwise._contract.forecast import FORECAST_FIELDS, FORECAST_TYPE, FORECAST_WORDS, Forecast
+from driftwise._contract.forecast import (
+    FORECAST_FIELDS,
+    FORECAST_TYPE,
+    FORECAST_WORDS,
+    ForecastRecord,
+)
 from driftwise._contract.learner import Row, Shape
 
 DUE, ORDER, SLOT = range(3)
@@ -182,7 +187,7 @@ def take_awaited(pending: Pending, number: int) -> int:
 
 
 @kernel
-def hold(pending: Pending, row: Row, forecast: Forecast, signals: Floats) -> None:
+def hold(pending: Pending, row: Row, forecast: ForecastRecord, signals: Floats) -> None:
     """Keep a row in a free slot, which the forecast then names."""
     if pending.free_count:
         pending.free_count -= 1
@@ -211,7 +216,9 @@ def hold(pending: Pending, row: Row, forecast: Forecast, signals: Floats) -> Non
 
 
 @kernel
-def recall(pending: Pending, slot: int, row: Row, forecast: Forecast, signals: Floats) -> None:
+def recall(
+    pending: Pending, slot: int, row: Row, forecast: ForecastRecord, signals: Floats
+) -> None:
     """Put back what `hold` kept. Classes that came since have an empty memo."""
     pending._touches += 1
     copy(pending.forecasts[slot], forecast._words)

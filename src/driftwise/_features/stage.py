@@ -11,7 +11,7 @@ import numpy as np
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.state import State, abstract
 from driftwise._contract.cells import hash_of
-from driftwise._contract.learner import NEVER_DUE, NO_TIME, Merits, Row
+from driftwise._contract.learner import NEVER_DUE, NO_TIME, FeatureGains, Row
 
 WAKING_ROWS = 4096  # the online trees reach this far back, so plain numbers need nothing sooner
 
@@ -58,11 +58,14 @@ class FeatureStage(State):
     def plan_for_classes(self, classes: int) -> None:
         """Choose features for more classes."""
 
-    def plan_for_merits(self, merits: Merits) -> None:
+    def plan_for_gains(self, gains: FeatureGains) -> None:
         """Add features like those that earn much, and drop those that earn nothing."""
 
     def make_room(self) -> None:
         """Grow what is full. No result depends on when this is called."""
+
+    def rewind(self, seconds: float) -> None:
+        """Date whatever is later to this time."""
 
     def feature_count(self) -> int:
         return 0

@@ -4,6 +4,9 @@ from typing import Any
 
 from driftwise import __version__
 from driftwise._base.limits import JSON_DEPTH
+from driftwise._config.agreement import STORED
+from driftwise._config.settings import OPTIONS
+from driftwise._config.spelling import flag_of, in_flags
 from driftwise._http import limits
 
 Json = dict[str, Any]
@@ -20,6 +23,19 @@ def _field(types: str, description: str, **rules: Any) -> Json:
 
 def _object(properties: Json, *required: str, **rules: Any) -> Json:
     return {"type": "object", "properties": properties, "required": list(required), **rules}
+
+
+def _flag(name: str) -> str:
+    return f"{flag_of(name)}: {in_flags(OPTIONS[name].help)}"
+
+
+def _stored_options() -> Json:
+    """A wait and a cost may be text or a number, and a time in parts is one name."""
+    types = {bool: "boolean", int: "integer", float: "number"}
+    return {
+        one.name: _field(types.get(one.kind, "string number array"), _flag(one.name))
+        for one in STORED
+    }
 
 
 _LABEL = "string number boolean"
@@ -46,8 +62,9 @@ _FORECAST = {
     "minimax_risk": _field("number", "AMRC's worst-case chance of a mistake."),
     "window": _field("integer", "How many rows back a window learner looked."),
     "stride": _field("integer", "The spacing of the rows that it used."),
-    "reasons": _field("string", "With --explain: the features that moved this answer most."),
-    "alert": _field("boolean", "With --alerts or costs: whether to review this row."),
+    "reasons": _field("string", f"With {_flag('explain')}"),
+    "alert": _field("boolean", f"Whether to review this row. With costs, or {_flag('alerts')}"),
+    "warning": _field("string", "What was odd about the row: its time, weight, id or columns."),
 }
 _RECEIPT = {
     "learned": _field("boolean", "Whether the label was learned."),
@@ -77,6 +94,8 @@ _RESULT = {
     "expired": _field("integer", "Rows given up while they waited."),
     "models": _field("array", "The model, then its baselines.", items=_object(_MODEL, "name")),
     "alarms": _field("array", "The most important first.", items=_object(_ALARM, *_ALARM)),
+    "irregular": _field("object", "How many rows were not taken as they came, by cause."),
+    "options": _object(_stored_options(), description="Those that the model keeps."),
     "warnings": _field("array", "Doubts about the data.", items={"type": "string"}),
 }
 _SCHEMAS = {

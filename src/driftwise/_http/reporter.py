@@ -13,6 +13,7 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)  # before the imports, which are most of the work
     from driftwise._api.result import Result
+    from driftwise._config.spelling import summary_in_flags
 
     replies, sys.stdout = sys.stdout.buffer, sys.stderr  # a stray print must not spoil a reply
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError):
@@ -22,7 +23,9 @@ def main() -> None:
             if form == "page":
                 text = result._page()
             else:  # read back with the non-finite as null, since JSON has no word for them
-                plain = json.loads(json.dumps(result.to_dict()), parse_constant=lambda _: None)
+                plain = json.loads(
+                    json.dumps(summary_in_flags(result.to_dict())), parse_constant=lambda _: None
+                )
                 text = json.dumps(plain)
             pickle.dump(text.encode(errors="replace"), replies)
             replies.flush()

@@ -1,35 +1,33 @@
-"""What the user asked for, and the fleet, new or resumed, that will do it."""
+"""What the user asked for, and the models, new or resumed, that will do it."""
 
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
-from driftwise._base.errors import InputError, shown
+from driftwise._base.errors import InputError
+from driftwise._config.roles import LISTED_ROLES, Roles
+from driftwise._config.settings import Settings
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.resuming import resume
+from driftwise._io.parsing.names import resolved
+from driftwise._io.parsing.remarks import SAMPLE_ROWS
+from driftwise._io.sample import infer_task, task_of_whole_decimals
+from driftwise._io.sources.source import Source
 from driftwise._jobs.labels import LabelTable
-from driftwise._keys.fleet import Fleet
 from driftwise._learners.catalogue import Spec
-from driftwise._risk.options import RiskOptions
-from driftwise._tables.names import resolved
-from driftwise._tables.options import LISTED_ROLES, SINGLE_ROLES, ReadOptions, Roles, flag_of
-from driftwise._tables.remarks import SAMPLE_ROWS
-from driftwise._tables.sample import infer_task, task_of_whole_decimals
-from driftwise._tables.source import Source
 
 
 @dataclass(frozen=True)
-class Job:
-    """What the user asked for. None stands for an option that was left out."""
+class Job(Settings):
+    """What the user asked for, with its models parsed."""
 
-    specs: list[Spec]
-    roles: Roles
-    read: ReadOptions
-    task: str | None = None
-    seed: int | None = None
-    risk: RiskOptions | None = None
-    labels: Any = None  # a table of them, to be joined by id
-    explain: int = 0
+    specs: tuple[Spec, ...] = ()
+
+    @classmethod
+    def of(cls, settings: Settings, specs: Iterable[Spec] = ()) -> "Job":
+        return cls(**vars(settings), specs=tuple(specs))
 
 
 def _may_lack(roles: Roles) -> tuple[str, ...]:
@@ -56,71 +54,32 @@ def settled(job: Job, sample: pa.Table, source: Source, labels: LabelTable | Non
         dataclasses.replace(job.roles, given=given_columns.pop()) if given_columns else job.roles
     )
     if roles.target is None:
-        raise InputError("name the column to predict with --target")
-    roles, task = resolved(roles, sample.column_names, _may_lack(roles)), job.task
+        raise InputError("name the column to predict with `target`")
+    roles, task = resolved(roles, sample.column_names, _may_lack(roles)), job.choice.task
     if roles.score and task == "regress":
-        raise InputError("--score is for two classes. For a quantity, give --prediction alone")
+        raise InputError("`score` is for two classes. For a quantity, give `prediction` alone")
     if task is None and labels and (column := labels.column(roles.target)) is not None:
         task = _task_of(job, roles, column, labels.source)
     elif task is None:
         has_target = roles.target in sample.column_names
         column = sample.column(roles.target).slice(0, SAMPLE_ROWS) if has_target else None
         task = _task_of(job, roles, column, source)
-    return dataclasses.replace(job, roles=roles, task=task)
+    return dataclasses.replace(job, roles=roles, choice=dataclasses.replace(job.choice, task=task))
 
 
-def new_fleet(job: Job) -> Fleet:
-    fleet = Fleet(
-        job.specs, str(job.task), job.seed or 0, job.risk or RiskOptions(), job.roles, job.read
-    )
-    fleet.add_baselines()
-    return fleet
+def new_models(job: Job) -> ModelSet:
+    models = ModelSet(job.specs, job)
+    models.add_baselines()
+    return models
 
 
-def resume(fleet: Fleet, job: Job, sample: pa.Table) -> None:
-    """Options that were left out come from the saved model. Others must agree with it."""
-    asked = job.roles
-    saved = fleet.encoder.roles.with_decisions_of(asked)
-    chosen = {
-        role.name: getattr(asked, role.name) or getattr(saved, role.name)
-        for role in dataclasses.fields(Roles)
-    }
-    if chosen["target"] is None:
-        raise InputError("name the column to predict with --target")
-    optional = tuple(role for role in LISTED_ROLES if not getattr(asked, role))
-    roles = Roles(**chosen)
-    roles = resolved(roles, sample.column_names, optional + _may_lack(roles))
-    differences = {
-        "--task": job.task not in (None, fleet.task),
-        "--seed": job.seed not in (None, fleet.seed),
-        "the options for risk": job.risk not in (None, fleet.risk),
-        "--model": len(job.specs) > len(fleet.specs)
-        or not all(map(Spec.names, job.specs, fleet.specs)),
-        "--by": bool(roles.by) != bool(saved.by),
-    }
-    if saved.target is not None:  # it was replayed from a table, and its columns had these roles
-        for role in (*SINGLE_ROLES, "delay", "drop", "category"):
-            differs = str(getattr(roles, role)).casefold() != str(getattr(saved, role)).casefold()
-            # Labels that come by id may have their times in one file, and not in another.
-            is_new = role == "id" or (role == "label_time" and bool(roles.id))
-            is_fixed = getattr(saved, role) is not None or not is_new
-            differences[flag_of(role)] = differs and is_fixed and bool(getattr(asked, role))
-    differences |= dict.fromkeys(roles.encodings_unlike(saved), True)
-    for option, differs in differences.items():
-        if differs:
-            raise InputError(
-                f"{option} differs from the saved model's. Leave it out, or do not resume"
-            )
-    if saved.time and roles.time != saved.time:
-        roles = dataclasses.replace(roles, time=saved.time)  # derived features go by this name
-    if roles.id and roles.id.casefold() in map(str.casefold, fleet.encoder.column_names()):
-        raise InputError(f"--id names {shown(roles.id)}, which the saved model uses as a feature")
-    before = fleet.encoder.roles
-    if roles.labels_go_by_time != before.labels_go_by_time and (before.delay or before.after):
-        raise InputError("the saved model counts its labels' waits in another unit")
-    rule = fleet.encoder.alert_rule()
-    fleet.encoder.set_roles(roles)
-    if repr(rule) != repr(fleet.encoder.alert_rule()):
-        fleet.rebuild_engines()
-    fleet.ledger.remembers = bool(roles.id)
-    fleet.add_baselines()
+def resume_on_table(models: ModelSet, job: Job, sample: pa.Table) -> None:
+    """The model's columns take this table's spelling. Those that it needs must be there."""
+    names, lacking = sample.column_names, _may_lack(job.roles) + _may_lack(models.encoder.roles)
+    asked = dataclasses.replace(job, roles=resolved(job.roles, names, lacking))
+    resume(models, job.specs, asked, "Leave it out, or do not resume")
+    saved = models.encoder.roles
+    if saved.target is None:
+        raise InputError("name the column to predict with `target`")
+    roles = resolved(saved, names, LISTED_ROLES + lacking)
+    models.set_roles(dataclasses.replace(roles, time=saved.time))  # features go by that name

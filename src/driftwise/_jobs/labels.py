@@ -1,4 +1,4 @@
-"""A table of labels, brought to a fleet by id."""
+"""A table of labels, brought to a model set by id."""
 
 import dataclasses
 import itertools
@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
-from driftwise._keys.arrivals import Arrivals
-from driftwise._keys.feed import named_errors, numbered
-from driftwise._tables.names import find_column, resolved_column
-from driftwise._tables.options import ReadOptions, Roles
-from driftwise._tables.remarks import SAMPLE_ROWS, Remarks
-from driftwise._tables.sample import infer_task
-from driftwise._tables.source import EmptyError, Source
+from driftwise._config.reading import ReadOptions
+from driftwise._config.roles import Roles
+from driftwise._intake.pieces import named_errors, numbered
+from driftwise._intake.tables import TableIntake
+from driftwise._io.parsing.names import find_column, resolved_column
+from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
+from driftwise._io.sample import infer_task
+from driftwise._io.sources.source import EmptyError, Source
 
 
 class LabelTable:
@@ -22,7 +23,7 @@ class LabelTable:
 
     def __init__(self, data: object, read: ReadOptions, roles: Roles) -> None:
         if roles.id is None:
-            raise InputError("labels are joined to rows by id. Name that column with --id")
+            raise InputError("labels are joined to rows by id. Name that column with `id`")
         self.source = Source(data, read, roles.named)
         self._tables = self.source.tables()
         self.sample: pa.Table | None = None
@@ -44,16 +45,16 @@ class LabelTable:
         return iter(()) if self.sample is None else itertools.chain([self.sample], self._tables)
 
 
-def bring_labels(arrivals: Arrivals, labels: LabelTable) -> list[str]:
+def bring_labels(intake: TableIntake, labels: LabelTable) -> list[str]:
     """Gives warnings about the table, whose notation may not be that of the rows."""
     if labels.sample is None:
         return []
-    fleet, source = arrivals.fleet, labels.source
-    encoder, roles = fleet.encoder, fleet.encoder.roles
+    models, source = intake.models, labels.source
+    encoder, roles = models.encoder, models.encoder.roles
     kept = encoder.notation.origin, encoder.remarks
     encoder.notation.origin, encoder.remarks = source.origin, (remarks := Remarks())
     with named_errors(source.name):
-        targets = _checked_targets(arrivals, labels)
+        targets = _checked_targets(intake, labels)
         if (times := labels.column(roles.label_time)) is not None:
             encoder.timing.study_labels(times)
         if targets is not None:
@@ -62,27 +63,29 @@ def bring_labels(arrivals: Arrivals, labels: LabelTable) -> list[str]:
             codes, dues = encoder.encode_labels(piece.table, piece.numbers)
             if targets is None:
                 codes = np.full(len(codes), encoder.labels.code_of_typed(str(roles.positive)))
-            arrivals.bring(arrivals.identities_of(piece), codes, dues)
+            intake.bring(intake.identities_of(piece), codes, dues)
             remarks.rows += len(codes)
         warnings = [*source.warnings, *remarks.conclude()]
     encoder.notation.origin, encoder.remarks = kept
     return [f"{source.name}: {warning}" for warning in warnings]
 
 
-def _checked_targets(arrivals: Arrivals, labels: LabelTable) -> pa.ChunkedArray | None:
+def _checked_targets(intake: TableIntake, labels: LabelTable) -> pa.ChunkedArray | None:
     """None for a bare list of the positive rows."""
-    fleet, roles = arrivals.fleet, arrivals.fleet.encoder.roles
+    models, roles = intake.models, intake.models.encoder.roles
     targets, name = labels.column(roles.target), str(roles.target)
     if targets is None and (roles.positive is None or roles.assume is None):
         assert labels.sample is not None
         resolved_column(name, labels.sample.column_names)
-    is_untried = fleet.rows and not fleet.regress and not fleet.encoder.codes and not roles.classes
+    is_untried = (
+        models.rows and not models.regress and not models.encoder.codes and not roles.classes
+    )
     if is_untried and targets is not None:
-        must_classify = not all(spec.entry.regresses for spec in fleet.specs)
+        must_classify = not all(spec.entry.regresses for spec in models.specs)
         if infer_task(name, targets, labels.source, must_classify) == "regress":
             raise InputError(
                 f"{shown(name)} looks like a quantity, but the model was started with no labels, "
-                "and took it for classes. Start it again with --task regress, or name --classes"
+                'and took it for classes. Start it again with `task="regress"`, or name `classes`'
             )
     return targets
 

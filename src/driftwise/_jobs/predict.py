@@ -1,49 +1,48 @@
-"""A table scored by a fleet that learns none of it."""
+"""A table scored by a model set that learns none of it."""
 
-import sys
 from collections.abc import Iterator
 
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
-from driftwise._jobs.reading import finish_reading, set_reading
-from driftwise._keys.feed import named_errors, numbered, prepare
-from driftwise._keys.fleet import Fleet
-from driftwise._keys.strangers import (
+from driftwise._config.agreement import changes
+from driftwise._config.settings import Settings
+from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
-    feature_names,
-    new_key_warning,
+    lacks_every_column,
 )
+from driftwise._intake.model_set import ModelSet, warn_caller
+from driftwise._intake.pieces import named_errors, numbered
+from driftwise._intake.tables import TableIntake
+from driftwise._io.sources.source import Source
+from driftwise._jobs.reading import finish_reading, set_reading
 from driftwise._results.predictions import prediction_table
-from driftwise._tables.options import Roles
-from driftwise._tables.source import Source
 
 
-def predict_source(fleet: Fleet, source: Source, asked: Roles, explain: int) -> Iterator[pa.Table]:
-    """Score new rows, and learn none of them."""
-    for option in asked.encodings_unlike(fleet.encoder.roles):
-        raise InputError(f"{option} differs from the saved model's. Leave it out")
-    new_key = None
+def predict_source(models: ModelSet, source: Source, asked: Settings) -> Iterator[pa.Table]:
+    """Score new rows, and learn none of them. Doubts are given as Python's warnings."""
+    changes(asked, models.settings, "Leave it out", allows_any=False)
+    intake = TableIntake(models)
     with named_errors(source.name):
         for piece in numbered(source.tables()):
             if piece.numbers[0] == 1:
-                set_reading(fleet, source, piece.table)
-                _check_columns(fleet, piece.table.column_names)
-            batch = prepare(fleet, piece, fleet.rows + piece.numbers, learns=False)
-            new_key = new_key or new_key_warning(fleet, batch.keys.names if batch.keys else ())
-            answers = fleet.replay(batch.encoded, batch.keys, True, True, explain=explain)
-            yield prediction_table(fleet, answers, batch.numbers, None, batch.keys, batch.copied)
-        for warning in filter(None, [new_key, *finish_reading(fleet, source)]):
-            print(f"warning: {warning}", file=sys.stderr)
+                set_reading(models, source, piece.table)
+                _check_columns(models, piece.table.column_names)
+            batch, answers = intake.ask(piece, asked.run.explain)
+            if new_key := models.new_key_warning(batch.keys.names if batch.keys else ()):
+                models.warn(new_key)
+            yield prediction_table(models, answers, batch.numbers, None, batch.keys, batch.copied)
+        for warning in finish_reading(models, source):
+            warn_caller(warning)
 
 
-def _check_columns(fleet: Fleet, names: list[str]) -> None:
-    absent = absent_columns(fleet, names)
-    if absent and len(absent) == len(feature_names(fleet)) + bool(fleet.encoder.roles.time):
+def _check_columns(models: ModelSet, names: list[str]) -> None:
+    absent = absent_columns(models.encoder, names)
+    if lacks_every_column(models.encoder, absent):
         raise InputError(
             f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and "
             "its header"
         )
     if absent:
-        print(f"warning: {absence_warning(absent)}", file=sys.stderr)
+        models.warn(absence_warning(absent))

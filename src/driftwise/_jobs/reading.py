@@ -1,22 +1,23 @@
-"""Before and after a fleet reads a table: its notation, and what was in doubt."""
+"""Before and after a model set reads a table: its notation, and what was in doubt."""
 
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
+from driftwise._config.reading import ReadOptions
+from driftwise._contract.learner import NO_TIME
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.pieces import Batch, Piece
+from driftwise._io.doubts import reading_doubts, shared_times
+from driftwise._io.parsing.notation import Origin
+from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
+from driftwise._io.sample import suspicious_columns
+from driftwise._io.sources.source import Source
 from driftwise._jobs.labels import LabelTable
-from driftwise._keys.feed import Batch, Piece
-from driftwise._keys.fleet import Fleet
 from driftwise._learners.catalogue import OUTSIDE
-from driftwise._tables.doubts import reading_doubts, shared_times
-from driftwise._tables.notation import Origin
-from driftwise._tables.options import ReadOptions
-from driftwise._tables.remarks import SAMPLE_ROWS, Remarks
-from driftwise._tables.sample import suspicious_columns
-from driftwise._tables.source import Source
 
 
-def set_notation(fleet: Fleet, read: ReadOptions) -> None:
-    encoder = fleet.encoder
+def set_notation(models: ModelSet, read: ReadOptions) -> None:
+    encoder = models.encoder
     times = encoder.timing.reader
     times.date_format = read.date_format or times.date_format
     if read.decimal:
@@ -25,35 +26,37 @@ def set_notation(fleet: Fleet, read: ReadOptions) -> None:
 
 
 def set_reading(
-    fleet: Fleet, source: Source, sample: pa.Table, labels: LabelTable | None = None
+    models: ModelSet, source: Source, sample: pa.Table, labels: LabelTable | None = None
 ) -> None:
-    encoder = fleet.encoder
-    set_notation(fleet, source.options)
+    encoder = models.encoder
+    set_notation(models, source.options)
     encoder.notation.origin, encoder.remarks = source.origin, Remarks()
     encoder.study(sample, labels.column(encoder.roles.target) if labels else None)
 
 
-def finish_reading(fleet: Fleet, source: Source) -> list[str]:
+def finish_reading(models: ModelSet, source: Source) -> list[str]:
     """Warnings about the whole table. What the model is given from now on is typed."""
-    encoder, remarks = fleet.encoder, fleet.encoder.remarks
+    encoder, remarks = models.encoder, models.encoder.remarks
     encoder.notation.origin, encoder.remarks = Origin.TYPED, None
     return [*source.warnings, *(remarks.conclude() if remarks else ())]
 
 
-def check_some_time(fleet: Fleet) -> None:
-    if fleet.encoder.roles.time and not fleet.latest_times:
+def check_some_time(models: ModelSet) -> None:
+    if models.encoder.roles.time and all(
+        models.gate.latest(key)[0] == NO_TIME for key in models.gate.keys
+    ):
         raise InputError(
-            f"column {shown(fleet.encoder.roles.time)}: the time is missing in every row. Check "
-            "--time"
+            f"column {shown(models.encoder.roles.time)}: the time is missing in every row. Check "
+            "`time`"
         )
 
 
-def sample_warnings(fleet: Fleet, piece: Piece, batch: Batch) -> list[str]:
+def sample_warnings(models: ModelSet, piece: Piece, batch: Batch) -> list[str]:
     """About the first rows, once they have been encoded."""
-    encoder, first = fleet.encoder, slice(0, SAMPLE_ROWS)
+    encoder, first = models.encoder, slice(0, SAMPLE_ROWS)
     table, sample = piece.table[first], batch.encoded.take(first)
     doubts = reading_doubts(encoder, table, sample)
-    if fleet.specs[0].name == OUTSIDE or encoder.roles.target not in table.column_names:
+    if models.specs[0].name == OUTSIDE or encoder.roles.target not in table.column_names:
         return doubts
     keys = batch.keys.indices[first] if batch.keys else None
     return doubts + shared_times(encoder, table, sample, keys) + suspicious_columns(encoder, sample)

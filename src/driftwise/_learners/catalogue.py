@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from driftwise._base.errors import InputError, shown, unknown
 from driftwise._base.limits import SPEC_CHARACTERS
+from driftwise._config.model_options import Options
 from driftwise._contract.learner import Learner
 from driftwise._learners.amrc.learner import AMRCLearner, AMRCOptions
 from driftwise._learners.auto.ensemble import AutoOptions, Ensemble, FastOptions
 from driftwise._learners.baselines import Majority, NoChange
 from driftwise._learners.dwm import DWM, DWMOptions
-from driftwise._learners.options import Options
 from driftwise._learners.outside import Outside, OutsideOptions
 from driftwise._learners.projectron import Projectron, ProjectronOptions
 from driftwise._learners.river_model import RiverModel, RiverOptions

@@ -8,8 +8,8 @@ from driftwise._compiled.kernel import kernel
 from driftwise._compiled.lanes import LANES, load, log, spread, store, total
 from driftwise._compiled.numerics import argmax, fill
 from driftwise._compiled.state import Doubles, Doubles2, Floats3, compiled, floats
+from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
-from driftwise._learners.options import Options, option
 
 _VARIANCE_FLOOR = 0.05  # features are standardised
 _PRIOR_VOTE = 0.05  # for each class, so that a unanimous vote has a finite log loss

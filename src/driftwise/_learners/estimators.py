@@ -41,7 +41,7 @@ def checked(estimator: Any, regress: bool) -> Any:
         raise InputError(f"{shown(estimator)} is not a scikit-learn estimator")
     if base.is_classifier(estimator) if regress else base.is_regressor(estimator):
         task = "regress" if regress else "classify"
-        raise InputError(f"{type(estimator).__name__} cannot {task}. Change it, or change --task")
+        raise InputError(f"{type(estimator).__name__} cannot {task}. Change it, or change `task`")
     return estimator
 
 

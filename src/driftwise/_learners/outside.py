@@ -11,9 +11,9 @@ import numpy as np
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Doubles2, compiled
+from driftwise._config.model_options import Options, option
 from driftwise._contract.encoded import NEGATIVE_CODE, POSITIVE_CODE
 from driftwise._contract.learner import Learner, Row, Setup
-from driftwise._learners.options import Options, option
 
 _PRIOR_VARIANCES = (1.0, 0.25, 0.25)
 _DRIFTS = (4e-5, 2e-6, 2e-6)  # for each label; the base rate moves more than the score's worth

@@ -12,8 +12,8 @@ from driftwise._compiled.kernel import kernel
 from driftwise._compiled.lanes import LANES, load, spread, total
 from driftwise._compiled.numerics import argmax, copy, softmax
 from driftwise._compiled.state import Doubles, Doubles2, Floats2, compiled, floats
+from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
-from driftwise._learners.options import Options, option
 
 
 @dataclass(frozen=True)

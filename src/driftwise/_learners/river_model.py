@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftwise._base.errors import InputError, import_extra, shown
+from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import Learner, Row, Setup
 from driftwise._learners.estimators import from_import_path, literal
-from driftwise._learners.options import Options, option
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from driftwise._compiled.kernel import kernel
 from driftwise._compiled.numerics import add_scaled, clip, dot, softmax
 from driftwise._compiled.state import Doubles, Floats2, compiled, floats
+from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
-from driftwise._learners.options import Options, option
 
 _TARGET_CLIP = 50  # spreads; limits the pull of one far target
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._metrics import timeline as column
-from driftwise._metrics.scores import ODDS_BINS
+from driftwise._config.budgets import budget_in
+from driftwise._monitor.metrics import timeline as column
+from driftwise._monitor.metrics.scores import ODDS_BINS
 from driftwise._report.document import listed
 from driftwise._report.stretches import Stretches
 from driftwise._report.views import means
@@ -13,7 +14,6 @@ from driftwise._results.course import FIRST_ROW, FIRST_TIME
 from driftwise._results.minimax import mistake_slack
 from driftwise._results.summary import Findings
 from driftwise._results.tally import Tally, ranked_weights
-from driftwise._tables.budgets import budget_in
 
 _DAY = 86_400.0
 _ODDS_BINS_A_DOUBLING = 32

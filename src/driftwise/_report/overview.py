@@ -4,7 +4,7 @@ import datetime
 from typing import Any, NamedTuple
 
 from driftwise._learners.catalogue import BASELINES, OUTSIDE
-from driftwise._metrics import trail
+from driftwise._monitor.metrics import trail
 from driftwise._report.sentences import (
     alarm_words,
     beats_chance,

@@ -3,8 +3,9 @@
 import datetime
 from typing import Any
 
+from driftwise._config.spelling import in_flags
 from driftwise._learners.catalogue import BASELINES
-from driftwise._metrics import trail
+from driftwise._monitor.metrics import trail
 from driftwise._report import curves, grids, overview, sections, views
 from driftwise._report.document import document
 from driftwise._report.sentences import (
@@ -120,7 +121,7 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
         period=[overview.place_words(place, whole, is_dated) for place in period],
         cards=cards,
         headline=overview.headline(cards),
-        concerns=overview.concerns(summary, neglected_classes(summary)),
+        concerns=overview.concerns(summary, list(map(in_flags, neglected_classes(summary)))),
         alarms=[
             alarm
             | {

@@ -3,7 +3,7 @@
 from typing import Any
 
 from driftwise._learners.catalogue import BASELINES
-from driftwise._metrics import timeline as column
+from driftwise._monitor.metrics import timeline as column
 from driftwise._report.trend import trend_of
 from driftwise._results.tally import Tally
 
@@ -73,7 +73,7 @@ def _alarms(summary: dict[str, Any]) -> list[str]:
         ending = " It has since passed." * alarm["ended"]
         lines.append(f"Alarm: {alarm_words(alarm)} from {moment(alarm)}{effect}.{ending}")
     if (more := len(summary["alarms"]) - _TOLD_ALARMS) > 0:
-        lines.append(f"Further alarms, in the report and in --json: {more:,}.")
+        lines.append(f"Further alarms, in the report and in the JSON: {more:,}.")
     return lines
 
 
@@ -93,7 +93,7 @@ def neglected_classes(summary: dict[str, Any]) -> list[str]:
     lead = summary["models"][0]
     return [
         f"Sets held the truth for only {one['coverage']:.0%} of the class {name}. "
-        "--cover-each-class would cover every class."
+        "`cover_each_class=True` would cover every class."
         for name, one in lead.get("classes", {}).items()
         if one["coverage"] is not None
         and one["support"] >= _FEW_ROWS

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2, Doubles3
-from driftwise._metrics import trail
+from driftwise._monitor.metrics import trail
 from driftwise._results.course import FIRST_ROW, FIRST_TIME, LAST_TIME, Course
 
 _MOST_SHARED_STRETCHES = 256

@@ -2,7 +2,7 @@
 
 import collections
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rich import box
@@ -89,7 +89,9 @@ def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"It now relies most on {', '.join(parts)}."
 
 
-def result_parts(summary: dict[str, Any], totals: list[Tally]) -> Iterator[RenderableType]:
+def result_parts(
+    summary: dict[str, Any], totals: list[Tally], spelled: Callable[[str], str] = str
+) -> Iterator[RenderableType]:
     target = f" {summary['target']}" if summary["target"] else ""
     lines = [
         f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: "
@@ -102,7 +104,8 @@ def result_parts(summary: dict[str, Any], totals: list[Tally]) -> Iterator[Rende
         if grid.rows
     )
     yield from (
-        Text(printable(line)) for line in [*sentences(summary, totals[0]), *_lead_lines(summary)]
+        Text(printable(spelled(line)))
+        for line in [*sentences(summary, totals[0]), *_lead_lines(summary)]
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftwise._contract.cells import LARGEST_NUMBER, are_categories
-from driftwise._metrics import trail
+from driftwise._monitor.metrics import trail
 from driftwise._report.document import listed
 from driftwise._report.stretches import Stretches, group_starts
 from driftwise._results.course import BLIND_ROWS, ColumnCourse, Course

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._alarms import inputs, log
-from driftwise._alarms.watch import FIRST_INPUT, ModelWatch
 from driftwise._contract.cells import are_categories
-from driftwise._tables.times import as_datetime
+from driftwise._io.parsing.times import as_datetime
+from driftwise._monitor.alarms import inputs, log
+from driftwise._monitor.alarms.watch import FIRST_INPUT, ModelWatch
 
 _GROSS_DOUBLINGS = 2.5  # a change so large is no ordinary daily swing
 _NEARLY_ALL = 0.9

@@ -6,15 +6,15 @@ import numpy as np
 
 from driftwise._base import spill
 from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import POSITIVE_CODE
 from driftwise._contract.forecast import FORECAST_TYPE
 from driftwise._engine.loop import Machine
-from driftwise._metrics import timeline as column
+from driftwise._monitor.metrics import timeline as column
+from driftwise._monitor.risk.case import INTERVAL_REACH, SET_REACH
+from driftwise._monitor.risk.classes import ClassAssessor
+from driftwise._monitor.risk.outlook import DEBT_LIMIT, current_limit
 from driftwise._results.minimax import minimax_entry, minimax_sums
-from driftwise._risk.case import INTERVAL_REACH, SET_REACH
-from driftwise._risk.classes import ClassAssessor
-from driftwise._risk.options import RiskOptions
-from driftwise._risk.outlook import DEBT_LIMIT, current_limit
 
 _LISTED_STRETCHES = 10
 _NONE = "none"

@@ -8,9 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwise._compiled.state import Doubles, Doubles2, Longs
 from driftwise._engine.engine import Engine
-from driftwise._metrics.tracks import BUCKETS
-from driftwise._tables.encoder import Encoder
-from driftwise._tables.times import as_datetime, is_calendar
+from driftwise._io.encoder import Encoder
+from driftwise._io.parsing.times import as_datetime, is_calendar
+from driftwise._monitor.metrics.tracks import BUCKETS
 
 FALSE_ALARMS = 0.02  # the chance, with no drift, of announcing any change at all
 _LEAST_ROWS = 30

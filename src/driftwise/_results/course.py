@@ -10,11 +10,11 @@ from driftwise._compiled.state import Doubles, Doubles2, Doubles3
 from driftwise._contract.cells import HASH_MASK, are_categories
 from driftwise._engine.engine import Engine
 from driftwise._engine.loop import Machine
-from driftwise._metrics import timeline, trail
+from driftwise._io.encoder import Encoder
+from driftwise._io.parsing.labels import identity_of
+from driftwise._io.parsing.times import is_calendar
+from driftwise._monitor.metrics import timeline, trail
 from driftwise._results.audit import waiting_forecasts
-from driftwise._tables.encoder import Encoder
-from driftwise._tables.labels import identity_of
-from driftwise._tables.times import is_calendar
 
 FIRST_ROW, LAST_ROW, FIRST_TIME, LAST_TIME = range(4)
 BLIND_ROWS = len(trail.SUM_NAMES)  # one more sum: the rows that came before the model could answer

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from driftwise._compiled.state import Doubles2
-from driftwise._metrics import timeline as column
-from driftwise._metrics.minimax import MinimaxBound, slack
+from driftwise._monitor.metrics import timeline as column
+from driftwise._monitor.metrics.minimax import MinimaxBound, slack
 
 _ASSUMPTION = "the true feature means of certified rows lie within λ of their tracked values τ"
 _WEAK_STRETCH = 1.5  # times the root of its rows: three standard errors at most

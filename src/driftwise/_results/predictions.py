@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from driftwise._compiled.state import Doubles, Longs
-from driftwise._engine.engine import Answers
-from driftwise._keys.feed import Batch
-from driftwise._keys.fleet import Fleet, Keys
+from driftwise._engine.rows import Answers
+from driftwise._intake.keys import Keys
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.pieces import Batch
 
 ANY_LABEL = "*"  # the set of a row that came before any label
 
@@ -44,7 +45,7 @@ def _sets(labels: list[Any], answers: Answers) -> pa.Array:
 
 
 def prediction_table(
-    fleet: Fleet,
+    models: ModelSet,
     answers: Answers,
     numbers: Longs,
     targets: Doubles | None = None,
@@ -53,13 +54,13 @@ def prediction_table(
 ) -> pa.Table:
     forecasts, labels, limit = (
         answers.forecasts,
-        fleet.encoder.labels.values,
-        fleet.risk.abstain_above,
+        models.encoder.labels.values,
+        models.risk.abstain_above,
     )
     abstained = np.zeros(len(numbers), bool) if limit is None else ~(forecasts["risk"] <= limit)
 
     def outcomes(values: Doubles) -> pa.Array:
-        return _numbers(values) if fleet.regress else _labels(labels, values)
+        return _numbers(values) if models.regress else _labels(labels, values)
 
     columns = {"row": pa.array(numbers)}
     if keys:
@@ -70,7 +71,7 @@ def prediction_table(
     columns["risk"] = _numbers(forecasts["risk"])
     if limit is not None:
         columns["abstained"] = pa.array(abstained)
-    if fleet.regress:
+    if models.regress:
         columns |= {end: _numbers(forecasts[end]) for end in ("lower", "upper")}
     else:
         chances = np.full((len(numbers), len(labels)), np.nan)
@@ -78,20 +79,20 @@ def prediction_table(
         # A class that is yet to come had no chance; before any class there are no chances.
         shown = np.where(forecasts["classes"][:, None] > 0, np.nan_to_num(chances), np.nan)
         columns |= {f"p_{label}": _numbers(shown[:, code]) for code, label in enumerate(labels)}
-        if fleet.encoder.roles.score:
+        if models.encoder.roles.score:
             columns["calibrated"] = _numbers(forecasts["calibrated"])
-        if fleet.specs[0].name == "amrc":
+        if models.specs[0].name == "amrc":
             columns["minimax_risk"] = _numbers(forecasts["minimax_risk"])
         columns["set"] = _sets(labels, answers)
-    if fleet.specs[0].name == "window":
+    if models.specs[0].name == "window":
         columns["window"] = _numbers(forecasts["memory"]).cast(pa.int64())
         columns["stride"] = _numbers(forecasts["stride"]).cast(pa.int64())
-    roles = fleet.encoder.roles
+    roles = models.encoder.roles
     if roles.alerts or roles.cost_of_alert:
         columns["alert"] = pa.array(forecasts["alert"].astype(bool))
     if len(answers.reasons):
         columns["reasons"] = pa.array(answers.reasons, pa.string())
-    if keys and not fleet.encoder.gives_labels:
+    if keys and not models.encoder.gives_labels:
         columns["untrained"] = pa.array(forecasts["classes"] == 0)
     table = pa.table(columns)
     for place, name in enumerate(copied.column_names if copied else (), 1):
@@ -103,8 +104,8 @@ def prediction_table(
 class Spool:
     """Keeps answers on disk until the end, when all the classes, and so the columns, are known."""
 
-    def __init__(self, fleet: Fleet, folder: Path | None, shuffled: bool) -> None:
-        self.fleet, self.shuffled, self.batches = fleet, shuffled, 0
+    def __init__(self, models: ModelSet, folder: Path | None, shuffled: bool) -> None:
+        self.models, self.shuffled, self.batches = models, shuffled, 0
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  # closed by `close`
         self.places: list[Longs] | None = None  # of the rows in their table, if they are wanted
         self._schemas: set[pa.Schema] = set()  # of the copied columns
@@ -125,7 +126,7 @@ class Spool:
             answers, numbers, targets, keys, copied = pickle.load(self._file)
             if len(self._schemas) > 1:  # the ids were numbers in one batch, and text in another
                 copied = copied.cast(pa.schema((name, pa.string()) for name in copied.column_names))
-            yield prediction_table(self.fleet, answers, numbers, targets, keys, copied)
+            yield prediction_table(self.models, answers, numbers, targets, keys, copied)
 
     def tables(self) -> Iterable[pa.Table]:
         if not self.batches:

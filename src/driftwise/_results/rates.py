@@ -4,7 +4,7 @@ from typing import Any
 
 from driftwise._engine.engine import Engine
 from driftwise._features.columns import ONE_HOT_VALUES, Features
-from driftwise._tables.encoder import Encoder
+from driftwise._io.encoder import Encoder
 
 
 def _dense_names(features: Features, encoder: Encoder) -> dict[int, str]:

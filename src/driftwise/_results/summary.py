@@ -1,16 +1,22 @@
 """A run's results as one JSON-ready object."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from driftwise._alarms.watch import ModelWatch
 from driftwise._base.errors import shown
 from driftwise._compiled.state import Doubles2, Longs
-from driftwise._keys.fleet import Fleet
+from driftwise._config.agreement import stored_values
+from driftwise._config.risk import RiskOptions
+from driftwise._config.roles import Roles
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.notices import Notice, added_up, notice_warnings, notices_of
+from driftwise._io.parsing.labels import identity_of
 from driftwise._learners.catalogue import BASELINES, Spec
-from driftwise._metrics import timeline as column
+from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._monitor.metrics import timeline as column
 from driftwise._results.alarms import alarms_of, ranked
 from driftwise._results.audit import audit_of, outlook_of, ratio, unlabelled_of
 from driftwise._results.changes import changes_of
@@ -24,9 +30,6 @@ from driftwise._results.tally import (
     metrics_of,
     tally_of,
 )
-from driftwise._risk.options import RiskOptions
-from driftwise._tables.labels import identity_of
-from driftwise._tables.options import Roles
 
 LISTED_CHANGES = 40
 _TIE_SHARE, _TIE_ROWS = 0.01, 2.5
@@ -34,9 +37,17 @@ _DOUBTED_SHARE = 0.1
 _FOLLOWED_FEATURES = 200  # the columns of so many of the most important can be charted
 
 
+class Run(NamedTuple):
+    """What is known of the run that a result ends, beyond the state of the models."""
+
+    warnings: Sequence[str] = ()
+    counts: Mapping[str, Any] = MappingProxyType({})  # more keys for the result
+    notices_before: Mapping[str, Notice] = MappingProxyType({})
+
+
 @dataclass
 class Findings:
-    """What one fleet found, without its models, so that it can travel and be merged."""
+    """What one model set found, without its models, so that it can travel and be merged."""
 
     specs: list[Spec]
     task: str
@@ -52,6 +63,8 @@ class Findings:
     roles: Roles
     positive: str | None  # as the classes are named
     late_labels: int
+    notices: dict[str, Notice]
+    options: dict[str, Any]  # those that are stored
     alarms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
     courses: dict[str, Course] = field(default_factory=dict)  # by key
     # Of the key with the most rows.
@@ -69,10 +82,10 @@ class Findings:
         return [combined([self.tallies[key][i] for key in keys]) for i in range(len(self.specs))]
 
 
-def findings_of(fleet: Fleet) -> Findings:
-    encoder, labels = fleet.encoder, fleet.encoder.labels
+def findings_of(models: ModelSet) -> Findings:
+    encoder, labels = models.encoder, models.encoder.labels
     encoder.finish_counting()
-    engines = fleet.engines or {"": [fleet.new_engine(spec) for spec in fleet.specs]}
+    engines = models.engines or {"": [models.new_engine(spec) for spec in models.specs]}
     tallies = {key: [tally_of(one, labels.values) for one in engines[key]] for key in engines}
     counts = {
         reader.name: reader.counts
@@ -84,15 +97,16 @@ def findings_of(fleet: Fleet) -> Findings:
     }
     code = encoder.positive_code()
     findings = Findings(
-        fleet.specs, fleet.task, fleet.risk, encoder.roles.target, encoder.roles.by, fleet.rows,
-        tallies, counts, labels.padded & labels.bare, encoder.unusable_targets, fleet.expired,
-        encoder.roles, identity_of(labels.values[code]) if code >= 0 else None, fleet.late_labels,
+        models.specs, models.task, models.risk, encoder.roles.target, encoder.roles.by, models.rows,
+        tallies, counts, labels.padded & labels.bare, encoder.unusable_targets, models.expired,
+        encoder.roles, identity_of(labels.values[code]) if code >= 0 else None,
+        models.gate.late_labels, notices_of(models), stored_values(models.settings),
     )  # fmt: skip
     for key in engines:
         watches = (one.machine.watch for one in engines[key])
         watch = next((one for one in watches if isinstance(one, ModelWatch)), None)
         findings.alarms[key] = alarms_of(watch, encoder.column_names()) if watch else []
-        course = findings.courses[key] = course_of(engines[key], encoder, fleet.rows)
+        course = findings.courses[key] = course_of(engines[key], encoder, models.rows)
         if alarmed := [one["feature"] for one in findings.alarms[key] if one["kind"] != "error"]:
             course.columns = columns_of(engines[key][0].machine, encoder, alarmed)
     key = findings.largest_key = max(tallies, key=findings.size_of)
@@ -115,13 +129,14 @@ def findings_of(fleet: Fleet) -> Findings:
 
 
 def merged(parts: Sequence[Findings]) -> Findings:
-    """Of fleets that had different keys."""
+    """Of model sets that had different keys."""
     whole = max(parts, key=lambda part: part.size_of(part.largest_key))
     for part in parts:
         if part is not whole:
             whole.rows += part.rows
             whole.unusable_targets += part.unusable_targets
             whole.late_labels += part.late_labels
+            whole.notices = added_up([*whole.notices.items(), *part.notices.items()])
             whole.positive = whole.positive or part.positive
             whole.tallies |= part.tallies
             whole.alarms |= part.alarms
@@ -199,8 +214,8 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         and not findings.specs[0].options.has_score
     ):
         notes.append(
-            f"--probability is under 0.5 for the prediction in {lead.sums['doubted']:,} rows. "
-            "If it is the probability of one fixed class, give it as --score"
+            f"`probability` is under 0.5 for the prediction in {lead.sums['doubted']:,} rows. "
+            "If it is the probability of one fixed class, give it as `score`"
         )
     spellings = collections.defaultdict(list)
     for label, counts in lead.confusion.items():
@@ -224,14 +239,14 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         named = "1, true or yes" if roles.positive is None else shown(roles.positive)
         notes.append(
             f"no label is {named}, so nothing is known of the positive class. The labels are "
-            f"{shown(sorted(lead.confusion)[:10])}; --positive names one"
+            f"{shown(sorted(lead.confusion)[:10])}; `positive` names one"
         )
     if roles.alerts and findings.by:
-        notes.append("with --by, each key has the whole budget of --alerts")
+        notes.append("with `by`, each key has the whole budget of `alerts`")
     if findings.expired:
         notes.append(
             f"{findings.expired:,} rows waited too long for their labels and expired, so they "
-            "will never be learned. If no label means something, give --assume and --after"
+            "will never be learned. If no label means something, give `assume` and `after`"
         )
     if cells["unusable"] or cells["wild"] or cells["wild_targets"]:
         notes.append(
@@ -241,7 +256,7 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
     return notes
 
 
-def summarise(findings: Findings, totals: list[Tally]) -> dict[str, Any]:
+def summarise(findings: Findings, totals: list[Tally], run: Run) -> dict[str, Any]:
     losses = {
         spec.name: ratio(tally.totals[column.LOSS], tally.totals[column.WEIGHT])
         for spec, tally in zip(findings.specs, totals, strict=True)
@@ -268,7 +283,17 @@ def summarise(findings: Findings, totals: list[Tally]) -> dict[str, Any]:
         "changes": findings.changes,
         "alarms": ranked(findings.alarms, bool(findings.by)),
         "unlabelled": unlabelled_of(totals[0].sums),
-        "warnings": _warnings(findings, totals[0], cells),
+        "irregular": {name: notice.rows for name, notice in findings.notices.items()},
+        "options": {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in findings.options.items()
+            if value not in (None, ())
+        },
+        "warnings": [
+            *run.warnings,
+            *notice_warnings(findings.notices, run.notices_before),
+            *_warnings(findings, totals[0], cells),
+        ],
     }
     if findings.positive:
         summary["positive"] = findings.positive
@@ -290,4 +315,4 @@ def summarise(findings: Findings, totals: list[Tally]) -> dict[str, Any]:
             }
             for key in sorted(findings.tallies)
         ]
-    return summary
+    return summary | dict(run.counts)

@@ -8,9 +8,9 @@ import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._engine.engine import Engine
-from driftwise._metrics import timeline as column
+from driftwise._io.parsing.labels import identity_of
+from driftwise._monitor.metrics import timeline as column
 from driftwise._results.audit import audit_facts, audit_sums, class_promises, ratio
-from driftwise._tables.labels import identity_of
 
 _ALERT_SUMS = ("raised", "hits", "false_alerts", "misses", "cost")
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, sync_folder, temporary_beside
+from driftwise._storage.pins import Pins
 
-VERSION = 2
+VERSION = 3
 _NAME = "stream.db"
 _PART_BYTES = 2**26  # SQLite limits one value to a gigabyte
 _PARTS = "(part INTEGER PRIMARY KEY, last_event INTEGER NOT NULL, bytes BLOB NOT NULL)"
@@ -31,7 +32,6 @@ _FROM_1_TO_2 = """
     ALTER TABLE answers ADD COLUMN checksum INTEGER;
     UPDATE events SET checksum = checksum(number, event);
     UPDATE answers SET checksum = checksum(name, digest, answer, early_label);
-    PRAGMA user_version = 2;
 """
 _SETTINGS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;
@@ -49,7 +49,7 @@ _NOT_DAMAGE = (
 class Answer(NamedTuple):
     digest: bytes  # of the event
     text: str
-    early_label: str | None
+    early_label: str | None = None  # before version 3, a label that waited for its row
 
 
 def _checksum(*values: object) -> int:
@@ -59,7 +59,7 @@ def _checksum(*values: object) -> int:
 def damaged(folder: PathLike, cause: object) -> InputError:
     return InputError(
         f"{folder}: {_NAME} is damaged ({cause}). Restore the folder from a copy, or start a new "
-        "folder from a saved model with --resume"
+        "folder from a saved model with `resume`"
     )
 
 
@@ -126,7 +126,9 @@ def _reading(folder: PathLike) -> Iterator[sqlite3.Connection]:
     if is_new(folder):
         raise InputError(f"{folder}: this is not a stream's folder, since it has no {_NAME}")
     try:
-        with closing(sqlite3.connect(_database_in(folder), timeout=5)) as database:
+        # One that may write would delete the log on closing, if it took itself for the last.
+        address = f"{_database_in(folder).resolve().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(address, timeout=5, uri=True)) as database:
             yield database
     except sqlite3.Error as error:
         raise explained(folder, error) from error
@@ -154,11 +156,14 @@ class Journal:
         path = _database_in(folder)
         self._lock = sqlite3.connect(Path(folder, _LOCK_NAME), timeout=1, check_same_thread=False)
         self._database = sqlite3.connect(path, timeout=1, check_same_thread=False)
+        self._pins = Pins()
         _open_journals.add(self)
         try:
             self._lock.executescript(_LOCK)
+            self._pins.claim(Path(folder, _LOCK_NAME))
             self._database.executescript(_SETTINGS)
             self._check_and_upgrade()
+            self._pins.mark_in_use(path)
         except BaseException:
             self.close()
             raise
@@ -170,9 +175,10 @@ class Journal:
         (verdict,) = self._database.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok" or version < 1:
             raise damaged(self.folder, "it holds no stream" if version < 1 else verdict[-80:])
-        if version == 1:
+        if version < VERSION:
             self._database.create_function("checksum", -1, _checksum)
-            self._database.executescript(f"BEGIN; {_FROM_1_TO_2}")
+            steps = _FROM_1_TO_2 if version == 1 else ""
+            self._database.executescript(f"BEGIN; {steps} PRAGMA user_version = {VERSION};")
         # Version 1 left its tables empty when a first start was refused.
         self.was_never_started = version == 1 and not any(
             self._database.execute(f"SELECT 1 FROM {table}").fetchone()
@@ -206,6 +212,10 @@ class Journal:
         if found[-1] != _checksum(name, *found[:-1]):
             raise sqlite3.DatabaseError("a stored answer is not whole")
         return Answer(*found[:-1])
+
+    def answers(self) -> Iterator[tuple[bytes, str | None]]:
+        """The name and the early label of each, oldest first."""
+        return self._database.execute("SELECT name, early_label FROM answers ORDER BY number")
 
     def add(self, number: int, event: str, name: bytes, answer: Answer) -> None:
         self._database.execute(
@@ -256,6 +266,7 @@ class Journal:
 
     def close(self) -> None:
         _open_journals.discard(self)
+        self._pins.release()
         self._database.close()
         self._lock.close()
 
@@ -267,6 +278,7 @@ def _disown_after_fork() -> None:
     """Closing an inherited connection, even at exit, would delete the parent's log."""
     for journal in _open_journals:
         journal.is_inherited = True
+        journal._pins.release()
         for connection in (journal._database, journal._lock):
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
 

@@ -174,7 +174,65 @@ def _from_1_to_2(saved: Saved) -> Saved:
     return Saved(manifest, [*engines, ledger])
 
 
-MIGRATIONS: list[Callable[[Saved], Saved]] = [_from_1_to_2]
+_NO_TIME, _DAY = -(2**63), 86_400 * 10**6
+_RENAMED_IN_3 = {
+    "mean_weight": "usual_weight.mean",
+    "feedback.case.mean_weight": "feedback.case.usual_weight.mean",
+    "learner.refiners.boosting.forest.merits": "learner.refiners.boosting.forest.gains",
+}
+
+
+def _engine_2_to_3(old: Arrays) -> Arrays:
+    new: Arrays = dict.fromkeys(["usual_weight", "feedback.case.usual_weight"])
+    for name, array in old.items():
+        if name.startswith("history.store."):
+            name = name.replace("key", "grouping").replace("habit", "profile")
+        new[_RENAMED_IN_3.get(name, name)] = array
+    return new
+
+
+def _gate_2_to_3(manifest: dict[str, Any], leads: dict[str, Any]) -> dict[str, Any]:
+    """A key's clock is at its last row's time. Version 2 let one row put its history far ahead."""
+    previous, latest = manifest.pop("previous_times"), manifest.pop("latest_times")
+    keys = list(dict.fromkeys([*manifest["ledger"].pop("keys"), *leads]))
+    times = [previous.get(key) or [latest.get(key, _NO_TIME)] * 2 for key in keys]
+    manifest["keys_to_set_back"] = [
+        key
+        for key, (time, _) in zip(keys, times, strict=True)
+        if time != _NO_TIME
+        and leads.get(key, {}).get("history.store.is_timed")
+        and 1e6 * leads[key]["history.store.clock"] > time + _DAY
+    ]
+    weights = [float(leads[key]["mean_weight"]) if key in leads else 0.0 for key in keys]
+    return {
+        "keys": keys,
+        "clocks": {
+            "now": [time for time, _ in times],
+            "local_now": [local for _, local in times],
+            "rows": [manifest["rows"] // len(keys) for _ in keys],
+        },
+        "weights": {"largest": weights},
+        "notices": {},
+        "memory": 4_000_000 if manifest["roles"].get("id") else 0,
+        "late_labels": manifest.pop("late_labels"),
+        "last_due": manifest.pop("last_due"),
+    }
+
+
+def _from_2_to_3(saved: Saved) -> Saved:
+    manifest, (*engines, ledger) = copy.deepcopy(saved.manifest), saved.arrays
+    keys = [entry["key"] for entry in manifest["keys"]]
+    leads = dict(zip(keys, engines[:: len(manifest["models"])], strict=True))
+    manifest["gate"], manifest["foreign"] = _gate_2_to_3(manifest, leads), {}
+    manifest["roles"]["probability"] = manifest["roles"].pop("confidence")
+    manifest["choice"] = {name: manifest.pop(name) for name in ("task", "seed")}
+    manifest["choice"]["max_pending"] = manifest.pop("held_limit")
+    manifest["reads_as_version"] = 2 if manifest["keeps_types"] else 1
+    manifest |= {"taken_labels": 0, "newcomers": {}}
+    return Saved(manifest, [*map(_engine_2_to_3, engines), ledger])
+
+
+MIGRATIONS: list[Callable[[Saved], Saved]] = [_from_1_to_2, _from_2_to_3]
 VERSION = len(MIGRATIONS) + 1
 
 

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from driftwise._base import spill
 from driftwise._base.errors import InputError, shown
-from driftwise._base.files import PathLike, atomic
+from driftwise._base.files import PathLike
 from driftwise._base.limits import MODEL_BYTES
-from driftwise._keys.fleet import Fleet
+from driftwise._intake.model_set import ModelSet
 from driftwise._storage.layout import Chunk, packed, unpacked
 from driftwise._storage.migrations import VERSION, migrated
 from driftwise._storage.snapshot import describe, rebuild, specs_in
@@ -54,20 +54,20 @@ def check_savable(specs: Any) -> None:
             )
 
 
-def to_bytes(fleet: Fleet) -> bytes:
-    return sealed(*frozen(fleet))
+def to_bytes(models: ModelSet) -> bytes:
+    return sealed(*frozen(models))
 
 
-def frozen(fleet: Fleet) -> tuple[dict[str, Any], list[Chunk]]:
+def frozen(models: ModelSet) -> tuple[dict[str, Any], list[Chunk]]:
     """A copy of all that is saved, which is quick to make."""
-    check_savable(fleet.specs)
-    for value in fleet.encoder.labels.values:
+    check_savable(models.specs)
+    for value in models.encoder.labels.values:
         if not isinstance(value, _PLAIN):
             raise InputError(
                 f"a model file holds labels that are text, numbers or booleans, but "
                 f"{shown(value)} is a {type(value).__name__}. Use its text instead, or pickle"
             )
-    return packed(describe(fleet))
+    return packed(describe(models))
 
 
 def sealed(manifest: dict[str, Any], chunks: list[Chunk]) -> bytes:
@@ -107,7 +107,7 @@ def _decompressed(body: Chunk, size: int) -> memoryview:
 
 def _check_header(content: bytes) -> tuple[int, int, int]:
     if not content.startswith(MAGIC):
-        raise InputError("this is not a driftwise model file. Make one with --save")
+        raise InputError("this is not a driftwise model file. Make one with `save`")
     if len(content) < HEADER.size:
         raise InputError("the model file is cut short. Restore it from a copy")
     _, version, text_size, data_size = HEADER.unpack_from(content)
@@ -123,7 +123,11 @@ def _check_header(content: bytes) -> tuple[int, int, int]:
     return version, text_size, data_size
 
 
-def from_bytes(content: bytes | Chunk) -> Fleet:
+def version_of(content: bytes) -> int:
+    return _check_header(content[: HEADER.size])[0]
+
+
+def from_bytes(content: bytes | Chunk) -> ModelSet:
     version, text_size, data_size = _check_header(bytes(content[: HEADER.size]))
     body, digest = np.frombuffer(content, np.uint8)[:-DIGEST_BYTES], hashlib.sha256()
     for piece in spill.pieces(body):
@@ -163,14 +167,7 @@ def manifest_of(path: PathLike) -> dict[str, Any]:
         raise InputError(f"{path}: cannot read it: {error}") from None
 
 
-def save_fleet(fleet: Fleet, path: PathLike) -> None:
-    with fleet.lock:
-        manifest, chunks = frozen(fleet)
-    with atomic(path) as file:
-        write_sealed(file, manifest, chunks)
-
-
-def load_fleet(path: PathLike) -> Fleet:
+def load_models(path: PathLike) -> ModelSet:
     try:
         with Path(path).open("rb") as file:
             _check_header(start := file.read(HEADER.size))  # before reading what may be huge

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from driftwise._keys.fleet import Fleet
+from driftwise._intake.model_set import ModelSet
 from driftwise._storage.folder_states import keep_state
 from driftwise._storage.journal import Journal
 from driftwise._storage.layout import Chunk
@@ -14,12 +14,12 @@ _EVENTS_A_PART = 20  # a commit of more events stores more parts
 
 
 class Renewal:
-    def __init__(self, journal: Journal, fleet: Fleet, last_event: int) -> None:
+    def __init__(self, journal: Journal, models: ModelSet, last_event: int) -> None:
         self.last_event = last_event
         self.size = self._stored = 0
         self._journal = journal
         packer = ThreadPoolExecutor(1)
-        self._content = packer.submit(self._packed, *frozen(fleet))
+        self._content = packer.submit(self._packed, *frozen(models))
         packer.shutdown(wait=False)
 
     def _packed(self, manifest: dict[str, Any], chunks: list[Chunk]) -> bytes:

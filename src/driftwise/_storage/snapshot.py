@@ -1,27 +1,27 @@
-"""A fleet as a manifest of plain data and each engine's named arrays, and back."""
+"""A model set as a manifest of plain data and each engine's named arrays, and back."""
 
 from typing import Any
 
 from driftwise._base.limits import CLASSES, COLUMNS, KEYS
 from driftwise._contract.learner import Shape
 from driftwise._engine.engine import Engine
-from driftwise._keys.fleet import Fleet
+from driftwise._intake.model_set import ModelSet
 from driftwise._learners.catalogue import Spec, make_spec
 from driftwise._storage.layout import Arrays, Saved
 
 
-def describe(fleet: Fleet) -> Saved:
+def describe(models: ModelSet) -> Saved:
     """The arrays are views of the live model."""
     keys: list[dict[str, Any]] = []
     arrays: list[Arrays] = []
-    for key, engines in fleet.engines.items():
+    for key, engines in models.engines.items():
         keys.append({"key": key, "engines": []})
         for engine in engines:
             shape, stored = engine.stored()
             keys[-1]["engines"].append({"shape": shape._asdict(), "seconds": engine.seconds})
             arrays.append(dict(stored))
-    ledger_keys, ledger = fleet.ledger.describe(fleet.rows)
-    manifest = fleet.describe() | {"keys": keys, "ledger": {"keys": ledger_keys}}
+    ledger = models.gate.ledger.describe(models.rows)
+    manifest = models.describe() | {"keys": keys, "ledger": {}}
     return Saved(manifest, [*arrays, dict(ledger)])
 
 
@@ -47,9 +47,9 @@ def _checked_shape(sizes: dict[str, int], data_size: int) -> Shape:
     return shape
 
 
-def rebuild(saved: Saved, specs: list[Spec]) -> Fleet:
+def rebuild(saved: Saved, specs: list[Spec]) -> ModelSet:
     """Raises ValueError, or the like, if the manifest and the arrays do not fit each other."""
-    fleet, keys = Fleet.restored(saved.manifest, specs), saved.manifest["keys"]
+    models, keys = ModelSet.restored(saved.manifest, specs), saved.manifest["keys"]
     if len(keys) > KEYS:
         raise ValueError("too many keys")
     entries = [
@@ -59,13 +59,16 @@ def rebuild(saved: Saved, specs: list[Spec]) -> Fleet:
     ]
     for (key, spec, entry), arrays in zip(entries, saved.arrays[:-1], strict=True):
         size = sum(array.nbytes for array in arrays.values() if array is not None)
-        engine = fleet.new_engine(spec, _checked_shape(entry["shape"], size))
+        engine = models.new_engine(spec, _checked_shape(entry["shape"], size))
         engine.seconds = float(entry["seconds"])
         _fill(engine, arrays)
-        _check_indices(engine, fleet)
-        fleet.engines.setdefault(key, []).append(engine)
-    fleet.ledger.restore(saved.manifest["ledger"]["keys"], saved.arrays[-1])
-    return fleet
+        _check_indices(engine, models)
+        models.engines.setdefault(key, []).append(engine)
+    models.gate.ledger.add_described(saved.arrays[-1])
+    for key in saved.manifest.get("keys_to_set_back", ()):
+        for engine in models.engines[key]:
+            engine.rewind(models.gate.latest(key)[0])
+    return models
 
 
 def _fill(engine: Engine, arrays: Arrays) -> None:
@@ -81,9 +84,9 @@ def _fill(engine: Engine, arrays: Arrays) -> None:
     engine.machine.restore(given)
 
 
-def _check_indices(engine: Engine, fleet: Fleet) -> None:
+def _check_indices(engine: Engine, models: ModelSet) -> None:
     """Where the manifest and the arrays point at each other, they must agree."""
-    machine, encoder = engine.machine, fleet.encoder
-    codes = machine.code_of_class[: 0 if fleet.regress else machine.classes]
+    machine, encoder = engine.machine, models.encoder
+    codes = machine.code_of_class[: 0 if models.regress else machine.classes]
     if engine.shape.columns > len(encoder.columns) or (codes >= encoder.codes).any():
         raise ValueError("the columns or the labels are fewer than the model's")

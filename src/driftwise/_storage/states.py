@@ -3,19 +3,21 @@
 import datetime
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from driftwise._base.errors import InputError
-from driftwise._base.files import PathLike, atomic, sync_folder, temporary_beside
+from driftwise._base.files import PathLike, atomic, check_writable, sync_folder, temporary_beside
 from driftwise._base.limits import KEPT_STATES
-from driftwise._keys.fleet import Fleet
+from driftwise._intake.model_set import ModelSet
 from driftwise._storage.model_file import (
     DIGEST_BYTES,
+    check_savable,
     frozen,
-    load_fleet,
+    load_models,
     manifest_of,
     write_sealed,
 )
@@ -72,7 +74,7 @@ def chosen_state(owner: PathLike, listed: list[dict[str, Any]], wanted: int | No
 
 
 @contextmanager
-def locked(path: PathLike, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+def locked(path: PathLike) -> Iterator[None]:
     """Runs that write one model file take turns. The lock ends with its process."""
     import filelock
 
@@ -86,8 +88,9 @@ def locked(path: PathLike, on_wait: Callable[[], None] | None = None) -> Iterato
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            if on_wait:
-                on_wait()
+            print(
+                "driftwise: waiting for another run on this model file", file=sys.stderr, flush=True
+            )
             lock.acquire()
     except OSError as error:
         raise InputError(f"{path}: cannot write beside it: {error.strerror}") from error
@@ -127,11 +130,13 @@ def _checksum(path: PathLike) -> bytes:
         return file.read()
 
 
-def replace_model(path: PathLike, fleet: Fleet) -> None:
+def replace_model(path: PathLike, models: ModelSet) -> None:
     """Keep the file that is there as an earlier state. Hold `locked`."""
     states = States.of_file(path)
+    with models.lock:
+        content = frozen(models)
     with atomic(path) as file:
-        digest = write_sealed(file, *frozen(fleet))
+        digest = write_sealed(file, *content)
         if Path(path).is_file():
             earlier = _earlier_numbers(states, path)
             # What a killed run kept is the present state, and would pass for an earlier one.
@@ -139,6 +144,13 @@ def replace_model(path: PathLike, fleet: Fleet) -> None:
             if _checksum(path) != digest:
                 _duplicate(path, states.path_of(max(earlier, default=0) + 1))
     states.drop(states.numbers()[:-KEPT_STATES])
+
+
+def save_models(models: ModelSet, path: PathLike) -> None:
+    check_savable(models.specs)
+    check_writable(path)
+    with locked(path):
+        replace_model(path, models)
 
 
 def earlier_models(path: PathLike) -> list[dict[str, Any]]:
@@ -153,7 +165,7 @@ def roll_back_model(path: PathLike, wanted: int | None) -> dict[str, Any]:
     with locked(path):
         states = States.of_file(path)
         entry = chosen_state(path, earlier_models(path), wanted)
-        load_fleet(states.path_of(entry["state"]))  # it must be whole
+        load_models(states.path_of(entry["state"]))  # it must be whole
         if Path(path).exists():
             _duplicate(path, states.folder / UNDONE)
         _duplicate(states.path_of(entry["state"]), Path(os.path.realpath(path)))

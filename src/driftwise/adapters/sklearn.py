@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 import driftwise
 from driftwise._base.errors import unknown
-from driftwise._tables.frames import as_table
-from driftwise._tables.names import find_column
-from driftwise._tables.options import Roles
+from driftwise._config.roles import Roles
+from driftwise._io.parsing.names import find_column
+from driftwise._io.sources.frames import as_table
 
 __all__ = ["Classifier", "Regressor"]
 

@@ -1,1 +1,1 @@
-"""History features: what earlier rows and labels say of this row's keys."""
+"""HistoryStage features: what earlier rows and labels say of this row's groupings."""

@@ -6,27 +6,27 @@ from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, fill
 from driftwise._compiled.state import Doubles
 from driftwise._features.history.layout import (
-    HABIT_DEVIATION,
-    HABIT_FAST,
-    HABIT_LAST,
-    HABIT_SLOW,
-    HABIT_TIED,
-    HABIT_TIED_SUM,
-    HABIT_TIME,
-    HABIT_TIMES,
-    KEY_WAITING,
+    GROUPING_WAITING,
     LABEL_COUNTS,
     LABEL_TIME,
     LATEST_TIME,
     PREVIOUS_TIME,
+    PROFILE_DEVIATION,
+    PROFILE_FAST,
+    PROFILE_LAST,
+    PROFILE_SLOW,
+    PROFILE_TIED,
+    PROFILE_TIED_SUM,
+    PROFILE_TIME,
+    PROFILE_TIMES,
     ROW_COUNTS,
     ROWS,
     SPANS,
     TIED,
 )
 
-_SLOW_TIMES, _FAST_TIMES = 64, 4  # a habit's two means forget at one over these
-_LARGEST_PULL = 8.0  # deviations, so that one wild number does not become a habit
+_SLOW_TIMES, _FAST_TIMES = 64, 4  # a profile's two means forget at one over these
+_LARGEST_PULL = 8.0  # deviations, so that one wild number does not become a profile
 _SETTLED_TIMES = 4  # before so many, a deviation says too little to limit the pull
 _IMAGINED_ROWS = 0.1  # so that a share of almost no rows is near 0
 
@@ -45,7 +45,7 @@ def describe_arrivals(entry: Doubles, now: float, features: Doubles) -> None:
     for span in range(len(SPANS)):
         rows = features[2 + span] = (entry[ROW_COUNTS + span] + tied) * faded(age, span)
         labelled = entry[LABEL_COUNTS + span] * faded(now - entry[LABEL_TIME], span)
-        features[KEY_WAITING + span] = max(rows - labelled, 0.0) / (rows + _IMAGINED_ROWS)
+        features[GROUPING_WAITING + span] = max(rows - labelled, 0.0) / (rows + _IMAGINED_ROWS)
 
 
 @kernel
@@ -62,13 +62,13 @@ def count_arrival(entry: Doubles, now: float) -> None:
 
 
 @kernel
-def _habit_before(entry: Doubles, now: float) -> tuple[float, float, float, float, float]:
+def _profile_before(entry: Doubles, now: float) -> tuple[float, float, float, float, float]:
     """The first five statistics, once the rows of an earlier time count as one, at their mean."""
-    times, slow, fast = entry[HABIT_TIMES], entry[HABIT_SLOW], entry[HABIT_FAST]
-    deviation = entry[HABIT_DEVIATION]
-    if not entry[HABIT_TIED] or now <= entry[HABIT_TIME]:
-        return times, slow, fast, deviation, entry[HABIT_LAST]
-    value = entry[HABIT_TIED_SUM] / entry[HABIT_TIED]
+    times, slow, fast = entry[PROFILE_TIMES], entry[PROFILE_SLOW], entry[PROFILE_FAST]
+    deviation = entry[PROFILE_DEVIATION]
+    if not entry[PROFILE_TIED] or now <= entry[PROFILE_TIME]:
+        return times, slow, fast, deviation, entry[PROFILE_LAST]
+    value = entry[PROFILE_TIED_SUM] / entry[PROFILE_TIED]
     gap = value - slow
     if times >= _SETTLED_TIMES and deviation > 0:
         gap = clip(gap, -_LARGEST_PULL * deviation, _LARGEST_PULL * deviation)
@@ -80,8 +80,8 @@ def _habit_before(entry: Doubles, now: float) -> tuple[float, float, float, floa
 
 
 @inlined
-def describe_habit(entry: Doubles, now: float, value: float, features: Doubles) -> None:
-    times, slow, fast, deviation, last = _habit_before(entry, now)
+def describe_profile(entry: Doubles, now: float, value: float, features: Doubles) -> None:
+    times, slow, fast, deviation, last = _profile_before(entry, now)
     fill(features, np.nan)
     if times:
         features[3] = value - last
@@ -93,12 +93,12 @@ def describe_habit(entry: Doubles, now: float, value: float, features: Doubles) 
 
 
 @inlined
-def add_to_habit(entry: Doubles, now: float, value: float) -> None:
-    if now > entry[HABIT_TIME] or not entry[HABIT_TIED]:
-        statistics = _habit_before(entry, now)
+def add_to_profile(entry: Doubles, now: float, value: float) -> None:
+    if now > entry[PROFILE_TIME] or not entry[PROFILE_TIED]:
+        statistics = _profile_before(entry, now)
         for index in range(len(statistics)):
             entry[index] = statistics[index]
-        entry[HABIT_TIME] = now
-        entry[HABIT_TIED] = entry[HABIT_TIED_SUM] = 0
-    entry[HABIT_TIED] += 1
-    entry[HABIT_TIED_SUM] += value
+        entry[PROFILE_TIME] = now
+        entry[PROFILE_TIED] = entry[PROFILE_TIED_SUM] = 0
+    entry[PROFILE_TIED] += 1
+    entry[PROFILE_TIED_SUM] += value

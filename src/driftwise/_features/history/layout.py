@@ -8,7 +8,7 @@ from driftwise._features.history.calendar import DAY, HOUR
 
 MOST_COLUMNS = 512  # later columns reach only the online experts
 MOST_KEYS = 32
-MOST_HABITS = 32
+MOST_PROFILES = 32
 MOST_CHANNELS = 4
 
 # A channel is one number made from each label. For classes it is 1 if the label is this class.
@@ -24,10 +24,10 @@ LAG_DAYS = (1, 2, 7, 14, 21, 28, 357, 364, 371, 365)  # the last is the same dat
 NO_SEASON, HOUR_OF_DAY, WEEKDAY, HOUR_OF_WEEK, WEEK_OF_YEAR, MONTH = range(6)
 SEASON_NAMES = ("", "hour", "weekday", "hour of the week", "week of the year", "month")
 NO_COLUMN, SERIES = -1, -2
-# Each rating model sums the effects of its keys. The second is for two columns that share values.
-MAIN_MODEL, RIVALS_MODEL = range(2)
+# Each rating model sums its groupings' effects. The second is for two columns that share values.
+MAIN_MODEL, OPPONENTS_MODEL = range(2)
 
-# An entry of the key table. Rows that share the latest time are `TIED`, and not yet in the rest.
+# An entry of a grouping. Rows that share the latest time are `TIED`, and not yet in the rest.
 ROWS, TIED, LATEST_TIME, PREVIOUS_TIME, ROW_COUNTS = range(5)
 LABELS = ROW_COUNTS + len(SPANS)
 LABEL_TIME, LEVEL_WEIGHT, LEVEL, SCALE, LABEL_COUNTS = range(LABELS + 1, LABELS + 6)
@@ -37,9 +37,9 @@ EFFECTS, CERTAINTIES, CHANNEL_WIDTH = 6, 8, 10
 # The TARGET channel is not rated. It keeps mean steps there, from the series' last label.
 STEPS, STEP_LABELS = EFFECTS, (4, 16)
 
-# An entry of the habit table, and of the lag table.
-HABIT_TIMES, HABIT_SLOW, HABIT_FAST, HABIT_DEVIATION, HABIT_LAST = range(5)
-HABIT_TIME, HABIT_TIED, HABIT_TIED_SUM, HABIT_WIDTH = range(5, 9)
+# An entry of the profile table, and of the lag table.
+PROFILE_TIMES, PROFILE_SLOW, PROFILE_FAST, PROFILE_DEVIATION, PROFILE_LAST = range(5)
+PROFILE_TIME, PROFILE_TIED, PROFILE_TIED_SUM, PROFILE_WIDTH = range(5, 9)
 LAG_LABELS, LAG_TARGET, LAG_EXCESS, LAG_WIDTH = range(4)
 
 CALENDAR_NAMES = ("time of day", "day of the week", "day of the month", "day of the year")
@@ -67,7 +67,7 @@ QUANTITY_NAMES = (
 )
 STEP_NAMES = tuple(f"mean step from the last label in about {n} labels" for n in STEP_LABELS)
 TARGET_NAMES = (*QUANTITY_NAMES[:EFFECTS], *STEP_NAMES)
-HABIT_NAMES = (
+PROFILE_NAMES = (
     "{} over its usual value",
     "{} against its usual spread",
     "recent {} against its usual spread",
@@ -81,12 +81,12 @@ GRID_LEVEL = GRID_CALENDAR + len(CALENDAR_NAMES)
 GRID_SERIES = GRID_LEVEL + 1  # the series' own TARGET channel
 GRID_MODELS = GRID_SERIES + CERTAINTIES  # (model, channel, speed)
 GRID_LAGS = GRID_MODELS + 2 * MOST_CHANNELS * len(MODEL_NAMES)  # (lag, LAG_NAMES)
-GRID_HABITS = GRID_LAGS + len(LAG_DAYS) * len(LAG_NAMES)  # (habit, HABIT_NAMES)
-GRID_KEYS = GRID_HABITS + MOST_HABITS * len(HABIT_NAMES)  # (key, KEY_FEATURES)
-KEY_WAITING = len(ARRIVAL_NAMES)
-KEY_LABELS = KEY_WAITING + len(WAITING_NAMES)
-KEY_CHANNELS = KEY_LABELS + len(LABEL_NAMES)
+GRID_PROFILES = GRID_LAGS + len(LAG_DAYS) * len(LAG_NAMES)  # (profile, PROFILE_NAMES)
+GRID_KEYS = GRID_PROFILES + MOST_PROFILES * len(PROFILE_NAMES)  # (grouping, GROUPING_FEATURES)
+GROUPING_WAITING = len(ARRIVAL_NAMES)
+GROUPING_LABELS = GROUPING_WAITING + len(WAITING_NAMES)
+GROUPING_CHANNELS = GROUPING_LABELS + len(LABEL_NAMES)
 CHANNEL_FEATURES = len(CLASS_NAMES)
-KEY_FEATURES = KEY_CHANNELS + MOST_CHANNELS * CHANNEL_FEATURES
-GRID_COLUMNS = GRID_KEYS + MOST_KEYS * KEY_FEATURES
+GROUPING_FEATURES = GROUPING_CHANNELS + MOST_CHANNELS * CHANNEL_FEATURES
+GRID_COLUMNS = GRID_KEYS + MOST_KEYS * GROUPING_FEATURES
 GRID_SIZE = GRID_COLUMNS + MOST_COLUMNS

@@ -22,14 +22,14 @@ class Namer:
             column = self.columns[place - layout.GRID_COLUMNS]
             return column, column
         if place >= layout.GRID_KEYS:
-            key, index = divmod(place - layout.GRID_KEYS, layout.KEY_FEATURES)
-            return f"{self._statistic(index)} {self._scope(key)}", self._inputs(key)
-        if place >= layout.GRID_HABITS:
-            habit, index = divmod(place - layout.GRID_HABITS, len(layout.HABIT_NAMES))
+            grouping, index = divmod(place - layout.GRID_KEYS, layout.GROUPING_FEATURES)
+            return f"{self._statistic(index)} {self._scope(grouping)}", self._inputs(grouping)
+        if place >= layout.GRID_PROFILES:
+            profile, index = divmod(place - layout.GRID_PROFILES, len(layout.PROFILE_NAMES))
             plan = self.store.plan
-            column = self.columns[plan.habit_columns[habit]]
-            scope = self._scope(plan.habit_keys[habit])
-            return f"{layout.HABIT_NAMES[index].format(column)} {scope}", column
+            column = self.columns[plan.profile_columns[profile]]
+            scope = self._scope(plan.profile_groupings[profile])
+            return f"{layout.PROFILE_NAMES[index].format(column)} {scope}", column
         if place >= layout.GRID_LAGS:
             lag, index = divmod(place - layout.GRID_LAGS, len(layout.LAG_NAMES))
             days = layout.LAG_DAYS[lag]
@@ -47,7 +47,7 @@ class Namer:
         channel, speed = divmod(index, len(layout.MODEL_NAMES))
         name = f"{layout.MODEL_NAMES[speed]} for {self._channel(channel)}"
         if model == layout.MAIN_MODEL:
-            return f"{name}, summed over all keys", "earlier labels"
+            return f"{name}, summed over all groupings", "earlier labels"
         plan = self.store.plan
         first, second = (self.columns[one] for one in plan.first_columns[plan.models == model][1:])
         return f"{name}, {first} less {second}", f"{first} and {second}"
@@ -59,30 +59,37 @@ class Namer:
         return f"'{self.classes[label]}'" if label < len(self.classes) else "another class"
 
     def _statistic(self, index: int) -> str:
-        if index < layout.KEY_CHANNELS:
+        if index < layout.GROUPING_CHANNELS:
             return (*layout.ARRIVAL_NAMES, *layout.WAITING_NAMES, *layout.LABEL_NAMES)[index]
-        channel, index = divmod(index - layout.KEY_CHANNELS, layout.CHANNEL_FEATURES)
+        channel, index = divmod(index - layout.GROUPING_CHANNELS, layout.CHANNEL_FEATURES)
         names = layout.QUANTITY_NAMES if self.store._regress else layout.CLASS_NAMES
         if self.store._regress and channel == layout.TARGET:
             names = layout.TARGET_NAMES
         return names[index].format(self._channel(channel))
 
-    def _parts(self, key: int) -> list[str]:
+    def _parts(self, grouping: int) -> list[str]:
         plan = self.store.plan
-        if plan.first_columns[key] == layout.SERIES:
+        if plan.first_columns[grouping] == layout.SERIES:
             return self._parts(self.store.series)
-        columns = plan.first_columns[key], plan.second_columns[key]
+        columns = plan.first_columns[grouping], plan.second_columns[grouping]
         return [self.columns[column] for column in columns if column >= 0]
 
-    def _scope(self, key: int) -> str:
+    def _scope(self, grouping: int) -> str:
         plan = self.store.plan
-        parts = [*self._parts(key), *filter(None, [layout.SEASON_NAMES[plan.seasons[key]]])]
-        side = ", on either side" if plan.models[key] == layout.RIVALS_MODEL else ""
-        if self.store._regress and plan.seasons[key] and plan.first_columns[key] != layout.SERIES:
+        parts = [
+            *self._parts(grouping),
+            *filter(None, [layout.SEASON_NAMES[plan.seasons[grouping]]]),
+        ]
+        side = ", on either side" if plan.models[grouping] == layout.OPPONENTS_MODEL else ""
+        if (
+            self.store._regress
+            and plan.seasons[grouping]
+            and plan.first_columns[grouping] != layout.SERIES
+        ):
             side = ", in all series"
         return f"for this {' and '.join(parts)}{side}" if parts else "in the whole stream"
 
-    def _inputs(self, key: int) -> str:
-        if self.store.plan.seasons[key]:
+    def _inputs(self, grouping: int) -> str:
+        if self.store.plan.seasons[grouping]:
             return self.time
-        return " and ".join(self._parts(key)) or "earlier labels"
+        return " and ".join(self._parts(grouping)) or "earlier labels"

@@ -1,4 +1,4 @@
-"""Which keys, habits and features are in use. Python decides; kernels only read."""
+"""Which groupings, profiles and features are in use. Python decides; kernels only read."""
 
 import itertools
 
@@ -8,18 +8,18 @@ from driftwise._compiled.state import Doubles, Ints, State
 from driftwise._features.history import layout
 from driftwise._features.history.autoregression import Autoregression
 from driftwise._features.history.layout import (
-    GRID_HABITS,
     GRID_KEYS,
-    KEY_FEATURES,
+    GRID_PROFILES,
+    GROUPING_FEATURES,
     MAIN_MODEL,
-    MOST_HABITS,
     MOST_KEYS,
+    MOST_PROFILES,
     NO_COLUMN,
     NO_SEASON,
-    RIVALS_MODEL,
+    OPPONENTS_MODEL,
 )
 
-# A rating's prior variance, in log-odds or in units of the noise, by the kind of key.
+# A rating's prior variance, in log-odds or in units of the noise, by the kind of grouping.
 _PRIOR_OF_STREAM, _PRIOR_OF_SEASON, _PRIOR_OF_COLUMN, _PRIOR_OF_PAIR = 4.0, 1.0, 0.3, 0.05
 _TERM_LAGS = (1, 7, 14, 357, 364, 365, 371)
 _EXCESS_MEANS = ((layout.EXCESS, layout.MEANS), (layout.EXCESS, layout.MEANS + 1))
@@ -29,25 +29,25 @@ _STREAM_TERMS = (*_EXCESS_MEANS, (layout.EXCESS, layout.LAST))
 _CAUTIOUS_PRIOR, _BOLD_PRIOR, _BOLD_SERIES_PRIOR = 0.02, 0.05, 1.0
 _BOLD_SIZE_POWER = 0.75  # 1 would suit the absolute error, but leave small series unlearned
 MOST_FEATURES = 1024
-IDLE_FITS = 3  # a key or a habit that earns too little in so many fits running is dropped
+IDLE_FITS = 3  # a grouping or a profile that earns too little in so many fits running is dropped
 
 
 class Plan(State):
-    """A key is the whole stream, a column, a pair of columns, or the series in a season."""
+    """A grouping is the whole stream, a column, a pair of columns, or the series in a season."""
 
-    key_count: int
+    grouping_count: int
     first_columns: Ints
     second_columns: Ints
     seasons: Ints
     models: Ints
-    signs: Ints  # of the key's effect in its model; 0 once the key is dropped
-    tables: Ints  # the key whose entries this one uses: its own, but for the second of two rivals
+    signs: Ints  # of the grouping's effect in its model; 0 once the grouping is dropped
+    tables: Ints  # whose entries a grouping uses: its own, but for the second of two opponents
     priors: Doubles
-    idle_keys: Ints
-    habit_count: int
-    habit_keys: Ints
-    idle_habits: Ints  # for how many fits running
-    habit_columns: Ints
+    idle_groupings: Ints
+    profile_count: int
+    profile_groupings: Ints
+    idle_profiles: Ints  # for how many fits running
+    profile_columns: Ints
     channels: int
     uses_lags: bool
     feature_count: int
@@ -65,9 +65,9 @@ class Plan(State):
         self.first_columns, self.second_columns, self.seasons = np.zeros((3, MOST_KEYS), np.int32)
         self.models, self.signs, self.tables = np.zeros((3, MOST_KEYS), np.int32)
         self.priors = np.zeros(MOST_KEYS)
-        self.habit_keys, self.habit_columns = np.zeros((2, MOST_HABITS), np.int32)
-        self.idle_keys = np.zeros(MOST_KEYS, np.int32)
-        self.idle_habits = np.zeros(MOST_HABITS, np.int32)
+        self.profile_groupings, self.profile_columns = np.zeros((2, MOST_PROFILES), np.int32)
+        self.idle_groupings = np.zeros(MOST_KEYS, np.int32)
+        self.idle_profiles = np.zeros(MOST_PROFILES, np.int32)
         self.cautious = Autoregression(regress, 0.0)
         self.bold = Autoregression(regress, _BOLD_SIZE_POWER)
         self.places, self.are_own = np.zeros((2, MOST_FEATURES), np.int32)
@@ -94,64 +94,66 @@ class Plan(State):
     def _is_term(self, place: int) -> bool:
         if layout.GRID_SERIES <= place < layout.GRID_LAGS:
             return place != layout.GRID_SERIES + layout.VARIATION
-        if layout.GRID_LAGS <= place < GRID_HABITS:
+        if layout.GRID_LAGS <= place < GRID_PROFILES:
             return (
                 layout.LAG_DAYS[(place - layout.GRID_LAGS) // len(layout.LAG_NAMES)] in _TERM_LAGS
             )
-        key, index = divmod(place - GRID_KEYS, KEY_FEATURES)
-        if not 0 <= key < MOST_KEYS:
+        grouping, index = divmod(place - GRID_KEYS, GROUPING_FEATURES)
+        if not 0 <= grouping < MOST_KEYS:
             return False
-        terms = _SEASON_TERMS if self.seasons[key] else () if key else _STREAM_TERMS
-        return divmod(index - layout.KEY_CHANNELS, layout.CHANNEL_FEATURES) in terms
+        terms = _SEASON_TERMS if self.seasons[grouping] else () if grouping else _STREAM_TERMS
+        return divmod(index - layout.GROUPING_CHANNELS, layout.CHANNEL_FEATURES) in terms
 
-    def key_of(
+    def grouping_of(
         self, first: int, second: int = NO_COLUMN, season: int = NO_SEASON, model: int = MAIN_MODEL
     ) -> int | None:
         known = zip(self.first_columns, self.second_columns, self.seasons, self.models, strict=True)
-        keys = list(itertools.islice(known, self.key_count))
+        groupings = list(itertools.islice(known, self.grouping_count))
         wanted = (first, second, season, model)
-        return keys.index(wanted) if wanted in keys else None
+        return groupings.index(wanted) if wanted in groupings else None
 
-    def add_key(
+    def add_grouping(
         self, first: int, second: int = NO_COLUMN, season: int = NO_SEASON, model: int = MAIN_MODEL
     ) -> None:
         """Unless it is or was there already, or there is no room."""
-        key = self.key_count
-        if key == MOST_KEYS or self.key_of(first, second, season, model) is not None:
+        grouping = self.grouping_count
+        if grouping == MOST_KEYS or self.grouping_of(first, second, season, model) is not None:
             return
-        self.key_count += 1
-        self.first_columns[key] = first
-        self.second_columns[key] = second
-        self.seasons[key] = season
-        self.models[key] = model
-        self.signs[key] = 1
-        self.tables[key] = key
-        self.priors[key] = _prior(first, second, season)
-        start = GRID_KEYS + key * KEY_FEATURES
+        self.grouping_count += 1
+        self.first_columns[grouping] = first
+        self.second_columns[grouping] = second
+        self.seasons[grouping] = season
+        self.models[grouping] = model
+        self.signs[grouping] = 1
+        self.tables[grouping] = grouping
+        self.priors[grouping] = _prior(first, second, season)
+        start = GRID_KEYS + grouping * GROUPING_FEATURES
         if model == MAIN_MODEL and not season:
-            self.add_features(start, layout.KEY_WAITING)
-            self.add_features(start + layout.KEY_WAITING, len(layout.SPANS) * self._uses_labels)
+            self.add_features(start, layout.GROUPING_WAITING)
+            self.add_features(
+                start + layout.GROUPING_WAITING, len(layout.SPANS) * self._uses_labels
+            )
         if model == MAIN_MODEL and self._uses_labels:
-            self.add_features(start + layout.KEY_LABELS, len(layout.LABEL_NAMES))
+            self.add_features(start + layout.GROUPING_LABELS, len(layout.LABEL_NAMES))
         for channel in range(self.channels):
-            self._add_channel_features(key, channel)
+            self._add_channel_features(grouping, channel)
 
-    def add_rivals(self, first: int, second: int) -> None:
+    def add_opponents(self, first: int, second: int) -> None:
         """Two columns whose values have one rating, whichever side they are on."""
-        if RIVALS_MODEL in self.models or self.key_count + 3 > MOST_KEYS:
+        if OPPONENTS_MODEL in self.models or self.grouping_count + 3 > MOST_KEYS:
             return
         for column in (NO_COLUMN, first, second):
-            self.add_key(column, model=RIVALS_MODEL)
-        self.tables[self.key_count - 1] = self.key_count - 2
-        self.signs[self.key_count - 1] = -1
+            self.add_grouping(column, model=OPPONENTS_MODEL)
+        self.tables[self.grouping_count - 1] = self.grouping_count - 2
+        self.signs[self.grouping_count - 1] = -1
         for channel in range(self.channels):
-            self._add_model_features(RIVALS_MODEL, channel)
+            self._add_model_features(OPPONENTS_MODEL, channel)
 
     def add_channel(self) -> None:
         channel = self.channels
         self.channels += 1
-        for key in np.flatnonzero(self.signs).tolist():
-            self._add_channel_features(key, channel)
+        for grouping in np.flatnonzero(self.signs).tolist():
+            self._add_channel_features(grouping, channel)
         for model in np.unique(self.models).tolist():
             self._add_model_features(model, channel)
 
@@ -163,35 +165,35 @@ class Plan(State):
         start = layout.GRID_MODELS + (model * layout.MOST_CHANNELS + channel) * speeds
         self.add_features(start, speeds * self._is_rated(channel))
 
-    def _add_channel_features(self, key: int, channel: int) -> None:
-        start = GRID_KEYS + key * KEY_FEATURES + layout.KEY_CHANNELS
+    def _add_channel_features(self, grouping: int, channel: int) -> None:
+        start = GRID_KEYS + grouping * GROUPING_FEATURES + layout.GROUPING_CHANNELS
         start += channel * layout.CHANNEL_FEATURES
-        if self.models[key] == MAIN_MODEL:
+        if self.models[grouping] == MAIN_MODEL:
             self.add_features(start, layout.EFFECTS)
-        if not self._is_rated(channel) and (self.seasons[key] or not key):
+        if not self._is_rated(channel) and (self.seasons[grouping] or not grouping):
             self.add_features(start + layout.STEPS, len(layout.STEP_LABELS))
         if self._is_rated(channel) and (
-            self.models[key] == MAIN_MODEL or self.first_columns[key] >= 0
+            self.models[grouping] == MAIN_MODEL or self.first_columns[grouping] >= 0
         ):
             self.add_features(start + layout.EFFECTS, len(layout.MODEL_NAMES))
 
-    def add_habit(self, key: int, column: int) -> None:
-        habit = self.habit_count
-        known = zip(self.habit_keys[:habit], self.habit_columns[:habit], strict=True)
-        is_own = column in (self.first_columns[key], self.second_columns[key])
-        if habit < MOST_HABITS and not is_own and (key, column) not in known:
-            self.habit_count += 1
-            self.habit_keys[habit] = key
-            self.habit_columns[habit] = column
+    def add_profile(self, grouping: int, column: int) -> None:
+        profile = self.profile_count
+        known = zip(self.profile_groupings[:profile], self.profile_columns[:profile], strict=True)
+        is_own = column in (self.first_columns[grouping], self.second_columns[grouping])
+        if profile < MOST_PROFILES and not is_own and (grouping, column) not in known:
+            self.profile_count += 1
+            self.profile_groupings[profile] = grouping
+            self.profile_columns[profile] = column
             self.add_features(
-                GRID_HABITS + habit * len(layout.HABIT_NAMES), len(layout.HABIT_NAMES)
+                GRID_PROFILES + profile * len(layout.PROFILE_NAMES), len(layout.PROFILE_NAMES)
             )
 
 
 def _is_step(place: int) -> bool:
     index = place - layout.GRID_SERIES
     if GRID_KEYS <= place < layout.GRID_COLUMNS:
-        index = (place - GRID_KEYS) % KEY_FEATURES - layout.KEY_CHANNELS
+        index = (place - GRID_KEYS) % GROUPING_FEATURES - layout.GROUPING_CHANNELS
     return layout.STEPS <= index < layout.CHANNEL_FEATURES
 
 

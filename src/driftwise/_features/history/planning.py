@@ -1,4 +1,4 @@
-"""Choosing keys and habits: hopefully at first, and then by what they earn."""
+"""Choosing groupings and profiles: hopefully at first, and then by what they earn."""
 
 import itertools
 
@@ -17,15 +17,15 @@ from driftwise._features.history.store import (
     FeatureStore,
 )
 
-_MOST_COLUMN_KEYS = 16  # leaves room for pairs and seasons; further columns must earn a key
+_MOST_COLUMN_KEYS = 16  # leaves room for pairs and seasons; further columns must earn a grouping
 _PAIRED_COLUMNS = 4
 _WHOLE_NUMBER_KEYS = 3
-_HABIT_NUMBERS, _STREAM_HABIT_NUMBERS = 3, 6
-_HABIT_KEYS = 4
-_SHARED_SHARE = 0.5  # two columns are rivals if this share of the values of each is in both
+_PROFILE_NUMBERS, _STREAM_PROFILE_NUMBERS = 3, 6
+_PROFILE_KEYS = 4
+_SHARED_SHARE = 0.5  # two columns are opponents if this share of the values of each is in both
 _FEWEST_SHARED = 4
 _LARGE_OFFSET = 1e5  # float32 would blur the differences between numbers beyond this
-_PROMISING_MERIT = 0.03  # a column that earns this share gets a key, habits and pairs
+_PROMISING_MERIT = 0.03  # a column that earns this share gets a grouping, profiles and pairs
 _IDLE_MERIT = 0.01
 _SEASONS_OF_CLASSES = ((NO_COLUMN, layout.HOUR_OF_DAY), (NO_COLUMN, layout.HOUR_OF_WEEK))
 _SEASONS_OF_QUANTITIES = (
@@ -50,10 +50,10 @@ def admit_calendar(store: FeatureStore, keeps_history: bool) -> None:
     plan.add_features(layout.GRID_CALENDAR, len(layout.CALENDAR_NAMES))
     if keeps_history and plan.channels:
         for first, season in _SEASONS_OF_QUANTITIES if store._regress else _SEASONS_OF_CLASSES:
-            plan.add_key(first, season=season)
+            plan.add_grouping(first, season=season)
         plan.uses_lags = store._regress
         plan.add_features(
-            layout.GRID_LAGS, (layout.GRID_HABITS - layout.GRID_LAGS) * plan.uses_lags
+            layout.GRID_LAGS, (layout.GRID_PROFILES - layout.GRID_LAGS) * plan.uses_lags
         )
 
 
@@ -61,13 +61,13 @@ def _columns_with(store: FeatureStore, kind: int, derived: set[int]) -> list[int
     return [one for one in np.flatnonzero(store.column_kinds & kind).tolist() if one not in derived]
 
 
-def admit_category_keys(store: FeatureStore, derived: set[int]) -> None:
+def admit_category_groupings(store: FeatureStore, derived: set[int]) -> None:
     """`derived` are the columns made from the time, whose history the seasons hold."""
     categories = _columns_with(store, HAS_CATEGORIES, derived)
     for column in categories[:_MOST_COLUMN_KEYS]:
-        store.plan.add_key(column)
+        store.plan.add_grouping(column)
     for pair in itertools.combinations(categories[:_PAIRED_COLUMNS], 2):
-        store.plan.add_key(*pair)
+        store.plan.add_grouping(*pair)
 
 
 def centre_large_numbers(store: FeatureStore) -> None:
@@ -86,7 +86,7 @@ def _varying_numbers(store: FeatureStore, derived: set[int]) -> tuple[list[int],
     return varying, [column for column in varying if is_whole[column]]
 
 
-def _column_keys(store: FeatureStore) -> list[int]:
+def _column_groupings(store: FeatureStore) -> list[int]:
     plan = store.plan
     is_single = (plan.first_columns >= 0) & (plan.second_columns == NO_COLUMN)
     return list(
@@ -95,80 +95,88 @@ def _column_keys(store: FeatureStore) -> list[int]:
 
 
 def review(store: FeatureStore, derived: set[int]) -> None:
-    """Give keys and habits to the first columns that suit them."""
+    """Give groupings and profiles to the first columns that suit them."""
     plan = store.plan
     numbers, codes = _varying_numbers(store, derived)
     for column in codes[:_WHOLE_NUMBER_KEYS]:
-        plan.add_key(column)
-    keys = _column_keys(store)
-    if len(keys) <= _PAIRED_COLUMNS - 1:
-        for pair in itertools.combinations(sorted(plan.first_columns[keys].tolist()), 2):
-            plan.add_key(*pair)
-    for column in numbers[:_STREAM_HABIT_NUMBERS]:
-        plan.add_habit(0, column)
-    for key, column in itertools.product(keys[:_HABIT_KEYS], numbers[:_HABIT_NUMBERS]):
-        plan.add_habit(key, column)
+        plan.add_grouping(column)
+    groupings = _column_groupings(store)
+    if len(groupings) <= _PAIRED_COLUMNS - 1:
+        for pair in itertools.combinations(sorted(plan.first_columns[groupings].tolist()), 2):
+            plan.add_grouping(*pair)
+    for column in numbers[:_STREAM_PROFILE_NUMBERS]:
+        plan.add_profile(0, column)
+    for grouping, column in itertools.product(
+        groupings[:_PROFILE_KEYS], numbers[:_PROFILE_NUMBERS]
+    ):
+        plan.add_profile(grouping, column)
     if plan.channels:
-        _find_rivals(store, keys)
+        _find_opponents(store, groupings)
 
 
-def _find_rivals(store: FeatureStore, keys: list[int]) -> None:
-    table, columns = store.keys, store.plan.first_columns
+def _find_opponents(store: FeatureStore, groupings: list[int]) -> None:
+    table, columns = store.groupings, store.plan.first_columns
     identities, owners = table.identities[1 : table.size], table.owners[1 : table.size]
     values = {
-        key: (identities[owners == key] - scramble(key)) & (2**63 - 1)
-        for key in keys
-        if store.column_kinds[columns[key]] & HAS_CATEGORIES
+        grouping: (identities[owners == grouping] - scramble(grouping)) & (2**63 - 1)
+        for grouping in groupings
+        if store.column_kinds[columns[grouping]] & HAS_CATEGORIES
     }
     for first, second in itertools.combinations(values, 2):
         shared = len(np.intersect1d(values[first], values[second], assume_unique=True))
         sizes = len(values[first]), len(values[second])
         if shared >= max(_SHARED_SHARE * max(sizes), _FEWEST_SHARED):
-            store.plan.add_rivals(columns[first], columns[second])
+            store.plan.add_opponents(columns[first], columns[second])
 
 
-def _merits_by_owner(store: FeatureStore, merits: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-    """Of each column itself, of each key, and of each habit."""
-    grid = np.bincount(store.plan.places[: len(merits)], merits, layout.GRID_SIZE)
-    keys = grid[layout.GRID_KEYS : layout.GRID_COLUMNS].reshape(layout.MOST_KEYS, -1)
-    habits = grid[layout.GRID_HABITS : layout.GRID_KEYS].reshape(layout.MOST_HABITS, -1)
-    return np.asarray(grid[layout.GRID_COLUMNS :], float), keys.sum(1), habits.sum(1)
+def _gains_by_owner(store: FeatureStore, gains: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+    """Of each column itself, of each grouping, and of each profile."""
+    grid = np.bincount(store.plan.places[: len(gains)], gains, layout.GRID_SIZE)
+    groupings = grid[layout.GRID_KEYS : layout.GRID_COLUMNS].reshape(layout.MOST_KEYS, -1)
+    profiles = grid[layout.GRID_PROFILES : layout.GRID_KEYS].reshape(layout.MOST_PROFILES, -1)
+    return np.asarray(grid[layout.GRID_COLUMNS :], float), groupings.sum(1), profiles.sum(1)
 
 
-def follow_merits(store: FeatureStore, merits: Doubles, derived: set[int]) -> None:
-    """Give keys, pairs and habits to the columns that earn most, wherever they stand."""
+def follow_gains(store: FeatureStore, gains: Doubles, derived: set[int]) -> None:
+    """Give groupings, pairs and profiles to the columns that earn most, wherever they stand."""
     plan = store.plan
-    columns, key_merits, _ = _merits_by_owner(store, merits)
+    columns, grouping_gains, _ = _gains_by_owner(store, gains)
     numbers, codes = _varying_numbers(store, derived)
     for column in (*_columns_with(store, HAS_CATEGORIES, derived), *codes):
         if columns[column] >= _PROMISING_MERIT:
-            plan.add_key(column)
-    keys = [key for key in _column_keys(store) if key_merits[key] >= _PROMISING_MERIT]
-    keys = sorted(keys, key=lambda key: -key_merits[key])[:2]
-    if len(keys) == 2:
-        plan.add_key(*sorted(plan.first_columns[keys].tolist()))
+            plan.add_grouping(column)
+    groupings = [
+        grouping
+        for grouping in _column_groupings(store)
+        if grouping_gains[grouping] >= _PROMISING_MERIT
+    ]
+    groupings = sorted(groupings, key=lambda grouping: -grouping_gains[grouping])[:2]
+    if len(groupings) == 2:
+        plan.add_grouping(*sorted(plan.first_columns[groupings].tolist()))
     for column in sorted(numbers, key=lambda column: -columns[column])[:2]:
-        for key in (0, store.series, *keys) if columns[column] >= _PROMISING_MERIT else ():
-            plan.add_habit(key, column)
+        for grouping in (
+            (0, store.series, *groupings) if columns[column] >= _PROMISING_MERIT else ()
+        ):
+            plan.add_profile(grouping, column)
 
 
-def drop_idle(store: FeatureStore, merits: Doubles) -> None:
+def drop_idle(store: FeatureStore, gains: Doubles) -> None:
     """The stream, the series, seasons and category columns stay, since drift may make them pay."""
     plan = store.plan
-    _, key_merits, habit_merits = _merits_by_owner(store, merits)
-    for key in range(plan.key_count):
-        first = plan.first_columns[key]
+    _, grouping_gains, profile_gains = _gains_by_owner(store, gains)
+    for grouping in range(plan.grouping_count):
+        first = plan.first_columns[grouping]
         is_hopeful = first >= 0 and (
-            plan.second_columns[key] >= 0 or not store.column_kinds[first] & HAS_CATEGORIES
+            plan.second_columns[grouping] >= 0 or not store.column_kinds[first] & HAS_CATEGORIES
         )
-        earned = key_merits[key] + habit_merits[plan.habit_keys == key].sum()
-        is_idle = is_hopeful and key != store.series and earned < _IDLE_MERIT
-        plan.idle_keys[key] = (plan.idle_keys[key] + 1) * is_idle
-        if plan.idle_keys[key] == IDLE_FITS:
-            plan.signs[key] = 0
-            store.keys.keep(store.keys.owners != key)
-    for habit in range(plan.habit_count):
-        is_idle = habit_merits[habit] < _IDLE_MERIT / 4
-        plan.idle_habits[habit] = (plan.idle_habits[habit] + 1) * is_idle
-        if plan.idle_habits[habit] == IDLE_FITS:
-            store.habits.keep(store.habits.owners != habit)
+        earned = grouping_gains[grouping] + profile_gains[plan.profile_groupings == grouping].sum()
+        is_idle = is_hopeful and grouping != store.series and earned < _IDLE_MERIT
+        plan.idle_groupings[grouping] = (plan.idle_groupings[grouping] + 1) * is_idle
+        if plan.idle_groupings[grouping] == IDLE_FITS:
+            plan.signs[grouping] = 0
+            store.groupings.keep(store.groupings.owners != grouping)
+    for profile in range(plan.profile_count):
+        is_idle = profile_gains[profile] < _IDLE_MERIT / 4
+        plan.idle_profiles[profile] = (plan.idle_profiles[profile] + 1) * is_idle
+        if plan.idle_profiles[profile] == IDLE_FITS:
+            store.profiles.keep(store.profiles.owners != profile)

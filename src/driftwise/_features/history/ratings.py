@@ -1,4 +1,4 @@
-"""An additive model: each value of each key has an effect that walks at random.
+"""An additive model: each value of each grouping has an effect that walks at random.
 
 A diagonal extended Kalman filter tracks the effects at two speeds. An entry keeps its prior
 variance less its present one, so that a blank entry is one of which nothing is known.
@@ -26,36 +26,36 @@ def sum_effects(store: FeatureStore, channel: int) -> None:
     plan, sums = store.plan, store._sums
     for speed in range(len(_DRIFTS)):
         sums[0, channel, speed] = sums[1, channel, speed] = 0
-        for key in range(plan.key_count):
-            effect = store.keys.values[
-                store._entries[key], channel_start(channel) + EFFECTS + speed
+        for grouping in range(plan.grouping_count):
+            effect = store.groupings.values[
+                store._entries[grouping], channel_start(channel) + EFFECTS + speed
             ]
-            sums[plan.models[key], channel, speed] += plan.signs[key] * effect
+            sums[plan.models[grouping], channel, speed] += plan.signs[grouping] * effect
 
 
 @kernel
 def update_effects(store: FeatureStore, channel: int, outcome: float) -> None:
     """The row's entries must have been claimed."""
-    plan, values = store.plan, store.keys.values
+    plan, values = store.plan, store.groupings.values
     sum_effects(store, channel)
     for model in range(2):
         for speed in range(len(_DRIFTS)):
             error, curvature = _error_and_curvature(store, model, channel, speed, outcome)
             spread = 1.0
             for is_update in range(2):
-                for key in range(plan.key_count):
-                    if plan.models[key] != model or store._identities[key] == NO_IDENTITY:
+                for grouping in range(plan.grouping_count):
+                    if plan.models[grouping] != model or store._identities[grouping] == NO_IDENTITY:
                         continue
-                    entry = values[store._entries[key]]
+                    entry = values[store._entries[grouping]]
                     statistics = entry[channel_start(channel) :]
-                    variance = plan.priors[key] - statistics[CERTAINTIES + speed]
+                    variance = plan.priors[grouping] - statistics[CERTAINTIES + speed]
                     if not is_update:
                         spread += curvature * variance
                         continue
-                    statistics[EFFECTS + speed] += plan.signs[key] * variance * error / spread
+                    statistics[EFFECTS + speed] += plan.signs[grouping] * variance * error / spread
                     gap = min((store.labels + 1) / (entry[LABELS] + 1), _LONGEST_GAP)
                     variance += _DRIFTS[speed] * gap - curvature * variance**2 / spread
-                    statistics[CERTAINTIES + speed] = max(plan.priors[key] - variance, 0.0)
+                    statistics[CERTAINTIES + speed] = max(plan.priors[grouping] - variance, 0.0)
 
 
 @kernel

@@ -4,12 +4,13 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.state import compiled
+from driftwise._compiled.table import is_full
 from driftwise._contract.learner import (
     NEVER_DUE,
     NO_TIME,
     WARM_UP,
     WILD_TARGET_BEYOND,
-    Merits,
+    FeatureGains,
     Row,
     Setup,
 )
@@ -18,12 +19,11 @@ from driftwise._features.history.names import Namer
 from driftwise._features.history.steps import (
     arrive,
     describe_columns,
-    describe_keys,
+    describe_groupings,
     gather,
     learn,
 )
 from driftwise._features.history.store import FeatureStore
-from driftwise._features.history.table import is_full
 from driftwise._features.history.units import words_for
 from driftwise._features.stage import Derived, FeatureStage
 
@@ -32,7 +32,7 @@ _FIRST_REVIEW = 32  # rows; enough to tell a flag or a code from a measurement
 _REVIEW_GROWTH = 4
 
 
-class History(FeatureStage):
+class HistoryStage(FeatureStage):
     store: FeatureStore
     next_review: int
     _keeps_history: bool
@@ -47,7 +47,7 @@ class History(FeatureStage):
         self.store = FeatureStore(setup.shape, setup.regress, setup.options.label_history)
         plan = self.store.plan
         if self._keeps_history:
-            plan.add_key(layout.NO_COLUMN)
+            plan.add_grouping(layout.NO_COLUMN)
             for _ in range((1 + setup.regress) * setup.options.label_history):
                 plan.add_channel()
             plan.add_features(layout.GRID_LEVEL, (1 + layout.CERTAINTIES) * (plan.channels // 2))
@@ -68,7 +68,7 @@ class History(FeatureStage):
         is_novel = describe_columns(store, row)
         self._needs_plan = is_novel or store.rows >= self.next_review or self.is_spoilt
         if self._keeps_history:
-            describe_keys(store, row)
+            describe_groupings(store, row)
         gather(store, row)
         for feature in range(store.plan.feature_count if row.wants_effects else 0):
             row.column_of_derived[feature] = store.plan.places[feature] - layout.GRID_COLUMNS
@@ -94,7 +94,7 @@ class History(FeatureStage):
         store, derived = self.store, self._names.derived_columns()
         planning.admit_columns(store, row.cells)
         if self._keeps_history:
-            planning.admit_category_keys(store, derived)
+            planning.admit_category_groupings(store, derived)
         if row.local_time != NO_TIME and not store.is_dated:
             planning.admit_calendar(store, self._keeps_history)
         if store.rows >= self.next_review:
@@ -108,7 +108,7 @@ class History(FeatureStage):
 
     def _forget_labels(self) -> None:
         store, self.is_spoilt = self.store, False
-        store.keys.values[:, layout.LABELS :] = 0
+        store.groupings.values[:, layout.LABELS :] = 0
         store.lags.keep(np.zeros(store.lags.size, bool))
         store.level_errors[:] = 0
         store.plan.cautious.forget()
@@ -117,7 +117,7 @@ class History(FeatureStage):
         store.stream_error = store.rating_error = 0.0
 
     def plan_for_classes(self, classes: int) -> None:
-        plan, table = self.store.plan, self.store.keys
+        plan, table = self.store.plan, self.store.groupings
         while classes > self._most_classes:
             new = np.zeros((len(table.values), layout.CHANNEL_WIDTH))
             used = new[1 : table.size]
@@ -131,17 +131,30 @@ class History(FeatureStage):
             plan.add_channel()
             self.derive()
 
-    def plan_for_merits(self, merits: Merits) -> None:
-        shares = merits.shares[: self.feature_count()]
+    def plan_for_gains(self, gains: FeatureGains) -> None:
+        shares = gains.shares[: self.feature_count()]
         if self._keeps_history:
-            if merits.is_settled:
+            if gains.is_settled:
                 planning.drop_idle(self.store, shares)
-            planning.follow_merits(self.store, shares, self._names.derived_columns())
+            planning.follow_gains(self.store, shares, self._names.derived_columns())
 
     def make_room(self) -> None:
-        for table in (self.store.keys, self.store.habits, self.store.lags):
+        for table in (self.store.groupings, self.store.profiles, self.store.lags):
             table.make_room()
         self._is_full = False
+
+    def rewind(self, seconds: float) -> None:
+        store = self.store
+        if not store.is_timed:
+            return
+        store.clock = min(store.clock, seconds)
+        times = [layout.LATEST_TIME, layout.PREVIOUS_TIME, layout.LABEL_TIME]
+        if not store._regress:
+            width = store.groupings.values.shape[1]
+            times += range(layout.FIRST_CHANNEL + layout.VARIATION, width, layout.CHANNEL_WIDTH)
+        for table, parts in ((store.groupings, times), (store.profiles, [layout.PROFILE_TIME])):
+            values = table.values[1 : table.size]
+            values[:, parts] = np.minimum(values[:, parts], seconds)
 
     def feature_count(self) -> int:
         return self.store.plan.feature_count
@@ -154,4 +167,4 @@ class History(FeatureStage):
 
 @inlined
 def _is_full(store: FeatureStore) -> bool:
-    return is_full(store.keys) or is_full(store.habits) or is_full(store.lags)
+    return is_full(store.groupings) or is_full(store.profiles) or is_full(store.lags)

@@ -4,6 +4,7 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, fill
+from driftwise._compiled.table import claim, find
 from driftwise._contract.cells import hash_of
 from driftwise._contract.learner import (
     LARGEST_RAW,
@@ -17,10 +18,10 @@ from driftwise._contract.learner import (
     Row,
 )
 from driftwise._features.history.arrivals import (
-    add_to_habit,
+    add_to_profile,
     count_arrival,
     describe_arrivals,
-    describe_habit,
+    describe_profile,
 )
 from driftwise._features.history.autoregression import learn_excess, predict_excess
 from driftwise._features.history.calendar import DAY, date_of, weekday_of
@@ -31,16 +32,15 @@ from driftwise._features.history.layout import (
     EXCESS,
     GRID_CALENDAR,
     GRID_COLUMNS,
-    GRID_HABITS,
     GRID_KEYS,
     GRID_LAGS,
     GRID_LEVEL,
     GRID_MODELS,
+    GRID_PROFILES,
     GRID_SERIES,
-    HABIT_NAMES,
-    KEY_CHANNELS,
-    KEY_FEATURES,
-    KEY_LABELS,
+    GROUPING_CHANNELS,
+    GROUPING_FEATURES,
+    GROUPING_LABELS,
     LABEL_TIME,
     LABELS,
     LAG_DAYS,
@@ -51,6 +51,7 @@ from driftwise._features.history.layout import (
     LEVEL,
     MAIN_MODEL,
     MOST_CHANNELS,
+    PROFILE_NAMES,
     SCALE,
     STEPS,
     TARGET,
@@ -71,20 +72,19 @@ from driftwise._features.history.store import (
     HAS_NUMBERS,
     NO_IDENTITY,
     FeatureStore,
-    habit_identity,
     identify,
     identify_seasons,
     kind_of,
     lag_identity,
+    profile_identity,
 )
-from driftwise._features.history.table import claim, find
 
-_HABIT_FEATURES, _LAG_FEATURES = len(HABIT_NAMES), len(LAG_NAMES)
+_PROFILE_FEATURES, _LAG_FEATURES = len(PROFILE_NAMES), len(LAG_NAMES)
 _CATEGORY_CODES = 2**20  # a category is an arbitrary number below this, which trees can isolate
 _LARGEST_EXCESS = 20.0  # scales
 _SERIES_LABELS = 2000  # over which levels are compared
-# A key becomes the series if its level has this share of the present one's error. It gives way to
-# the whole stream again if it has more than the second share of that one's.
+# A grouping becomes the series if its level has this share of the present one's error. It gives
+# way to the whole stream again if it has more than the second share of that one's.
 _JOINING_ERROR, _STAYING_ERROR = 0.8, 0.9
 _FEWEST_SERIES_LABELS = 16
 
@@ -127,7 +127,7 @@ def _series_identity(store: FeatureStore) -> int:
 @kernel
 def _find_level(store: FeatureStore, row: Row) -> None:
     """The series' level and scale; the stream's while the series has no label."""
-    context, table = row.context, store.keys
+    context, table = row.context, store.groupings
     stream = table.values[find(table, 0)]
     own = table.values[find(table, _series_identity(store))]
     context[ROW_SERIES] = store.series if own[LABELS] else -1
@@ -138,7 +138,7 @@ def _find_level(store: FeatureStore, row: Row) -> None:
 
 
 @kernel
-def describe_keys(store: FeatureStore, row: Row) -> None:
+def describe_groupings(store: FeatureStore, row: Row) -> None:
     plan, grid, context = store.plan, store._grid, row.context
     now = context[ROW_CLOCK]
     identify(store, row.cells)
@@ -146,25 +146,25 @@ def describe_keys(store: FeatureStore, row: Row) -> None:
     if store._regress and plan.channels:
         _find_level(store, row)
         level = grid[GRID_LEVEL] = context[ROW_LEVEL]
-        series = store.keys.values[find(store.keys, _series_identity(store))]
+        series = store.groupings.values[find(store.groupings, _series_identity(store))]
         statistics, features = series[channel_start(TARGET) :], grid[GRID_SERIES:GRID_MODELS]
         describe_channel(statistics, series[LABELS], level, context[ROW_SCALE], features)
         features[STEPS], features[STEPS + 1] = statistics[STEPS], statistics[STEPS + 1]
-    for key in range(plan.key_count):
-        start, identity = GRID_KEYS + key * KEY_FEATURES, store._identities[key]
-        features = grid[start : start + KEY_FEATURES]
-        store._entries[key] = 0
+    for grouping in range(plan.grouping_count):
+        start, identity = GRID_KEYS + grouping * GROUPING_FEATURES, store._identities[grouping]
+        features = grid[start : start + GROUPING_FEATURES]
+        store._entries[grouping] = 0
         if identity == NO_IDENTITY:
             fill(features, np.nan)
             continue
-        store._entries[key] = find(store.keys, identity)
-        entry = store.keys.values[store._entries[key]]
-        if not plan.seasons[key]:
+        store._entries[grouping] = find(store.groupings, identity)
+        entry = store.groupings.values[store._entries[grouping]]
+        if not plan.seasons[grouping]:
             describe_arrivals(entry, now, features)
-        labels = features[KEY_LABELS] = entry[LABELS]
-        features[KEY_LABELS + 1] = now - entry[LABEL_TIME] if labels else np.nan
+        labels = features[GROUPING_LABELS] = entry[LABELS]
+        features[GROUPING_LABELS + 1] = now - entry[LABEL_TIME] if labels else np.nan
         for channel in range(plan.channels):
-            own = features[KEY_CHANNELS + channel * CHANNEL_FEATURES :]
+            own = features[GROUPING_CHANNELS + channel * CHANNEL_FEATURES :]
             statistics = entry[channel_start(channel) :]
             is_target = store._regress and channel == TARGET
             origin = context[ROW_LEVEL] if is_target else 0.0
@@ -174,12 +174,12 @@ def describe_keys(store: FeatureStore, row: Row) -> None:
                 own[VARIATION] = now - own[VARIATION]
             own[EFFECTS] = statistics[EFFECTS]
             own[EFFECTS + 1] = statistics[EFFECTS + 1]
-    for habit in range(plan.habit_count):
-        start = GRID_HABITS + habit * _HABIT_FEATURES
-        identity = habit_identity(store, habit, row.cells)
-        entry = store.habits.values[find(store.habits, identity)]
-        value = row.cells[plan.habit_columns[habit]]
-        describe_habit(entry, now, value, grid[start : start + _HABIT_FEATURES])
+    for profile in range(plan.profile_count):
+        start = GRID_PROFILES + profile * _PROFILE_FEATURES
+        identity = profile_identity(store, profile, row.cells)
+        entry = store.profiles.values[find(store.profiles, identity)]
+        value = row.cells[plan.profile_columns[profile]]
+        describe_profile(entry, now, value, grid[start : start + _PROFILE_FEATURES])
     if plan.uses_lags:
         _describe_lags(store, row)
     _describe_ratings(store, row)
@@ -188,7 +188,7 @@ def describe_keys(store: FeatureStore, row: Row) -> None:
 @inlined
 def _describe_lags(store: FeatureStore, row: Row) -> None:
     local_time, table = row.context[ROW_LOCAL_TIME], store.lags
-    fill(store._grid[GRID_LAGS:GRID_HABITS], np.nan)
+    fill(store._grid[GRID_LAGS:GRID_PROFILES], np.nan)
     if np.isnan(local_time):
         return
     for lag in range(len(LAG_DAYS)):
@@ -250,20 +250,24 @@ def arrive(store: FeatureStore, row: Row) -> None:
             store.ranges[0, column] = min(store.ranges[0, column], cell)
             store.ranges[1, column] = max(store.ranges[1, column], cell)
             store.column_kinds[column] |= HAS_FRACTIONS * (cell != np.floor(cell))
-    for key in range(plan.key_count):
-        identity = store._identities[key]
-        if identity != NO_IDENTITY and not plan.seasons[key] and plan.models[key] == MAIN_MODEL:
-            count_arrival(store.keys.values[claim(store.keys, identity, key)], now)
-    for habit in range(plan.habit_count):
-        identity = habit_identity(store, habit, row.cells)
+    for grouping in range(plan.grouping_count):
+        identity = store._identities[grouping]
+        if (
+            identity != NO_IDENTITY
+            and not plan.seasons[grouping]
+            and plan.models[grouping] == MAIN_MODEL
+        ):
+            count_arrival(store.groupings.values[claim(store.groupings, identity, grouping)], now)
+    for profile in range(plan.profile_count):
+        identity = profile_identity(store, profile, row.cells)
         if identity != NO_IDENTITY:
-            entry = store.habits.values[claim(store.habits, identity, habit)]
-            add_to_habit(entry, now, row.cells[plan.habit_columns[habit]])
+            entry = store.profiles.values[claim(store.profiles, identity, profile)]
+            add_to_profile(entry, now, row.cells[plan.profile_columns[profile]])
 
 
 @kernel
 def learn(store: FeatureStore, row: Row) -> None:
-    plan, context, values = store.plan, row.context, store.keys.values
+    plan, context, values = store.plan, row.context, store.groupings.values
     time = context[ROW_CLOCK] if not np.isnan(context[ROW_CLOCK]) else store.clock
     identify(store, row.cells)
     identify_seasons(store, _series_identity(store), context[ROW_LOCAL_TIME])
@@ -275,10 +279,12 @@ def learn(store: FeatureStore, row: Row) -> None:
         learn_excess(plan.bold, row.derived, excess, row.lag, context[ROW_SCALE])
         step = excess - row.derived[plan.last_target]
         step = 0.0 if np.isnan(step) else clip(step, -_LARGEST_EXCESS, _LARGEST_EXCESS)
-    for key in range(plan.key_count):
-        identity = store._identities[key]
+    for grouping in range(plan.grouping_count):
+        identity = store._identities[grouping]
         is_absent = identity == NO_IDENTITY
-        store._entries[key] = 0 if is_absent else claim(store.keys, identity, plan.tables[key])
+        store._entries[grouping] = (
+            0 if is_absent else claim(store.groupings, identity, plan.tables[grouping])
+        )
     if store._regress:
         _compare_levels(store, row.target)
         _add_lags(store, row, excess)
@@ -288,16 +294,16 @@ def learn(store: FeatureStore, row: Row) -> None:
             value = row.target if channel == TARGET else excess
         if not store._regress or channel == EXCESS:
             update_effects(store, channel, value)
-        for key in range(plan.key_count):
-            entry = values[store._entries[key]]
-            if store._entries[key]:
+        for grouping in range(plan.grouping_count):
+            entry = values[store._entries[grouping]]
+            if store._entries[grouping]:
                 statistics = entry[channel_start(channel) :]
                 add_to_channel(statistics, entry[LABELS], value, time, not store._regress)
                 if store._regress and channel == TARGET:
                     add_step(statistics, entry[LABELS], step)
-    for key in range(plan.key_count):
-        if store._entries[key]:
-            entry = values[store._entries[key]]
+    for grouping in range(plan.grouping_count):
+        if store._entries[grouping]:
+            entry = values[store._entries[grouping]]
             if store._regress:
                 add_to_level(entry, row.target, time, store.is_dated)
             count_label(entry, time)
@@ -332,27 +338,31 @@ def _add_lags(store: FeatureStore, row: Row, excess: float) -> None:
 
 @inlined
 def _compare_levels(store: FeatureStore, target: float) -> None:
-    """Each key's error is kept less the stream's, so that a new key starts equal to it."""
-    values = store.keys.values
+    """Each grouping's error is kept less the stream's, so that a new one starts equal to it."""
+    values = store.groupings.values
     stream = values[store._entries[0]]
     if not stream[LABELS]:
         return
     rate = 1 / min(store.labels, _SERIES_LABELS)
     stream_error = abs(target - stream[LEVEL])
     store.stream_error += rate * (stream_error - store.stream_error)
-    for key in range(store.plan.key_count):
-        entry = values[store._entries[key]]
+    for grouping in range(store.plan.grouping_count):
+        entry = values[store._entries[grouping]]
         error = abs(target - entry[LEVEL]) if entry[LABELS] else stream_error
-        store.level_errors[key] += rate * (error - stream_error - store.level_errors[key])
+        store.level_errors[grouping] += rate * (error - stream_error - store.level_errors[grouping])
 
 
 @inlined
 def _choose_series(store: FeatureStore) -> None:
     plan, errors = store.plan, store.level_errors
     best = 0
-    for key in range(plan.key_count if store.labels >= _FEWEST_SERIES_LABELS else 0):
-        if plan.signs[key] and not plan.seasons[key] and plan.models[key] == MAIN_MODEL:
-            best = key if errors[key] < errors[best] else best
+    for grouping in range(plan.grouping_count if store.labels >= _FEWEST_SERIES_LABELS else 0):
+        if (
+            plan.signs[grouping]
+            and not plan.seasons[grouping]
+            and plan.models[grouping] == MAIN_MODEL
+        ):
+            best = grouping if errors[grouping] < errors[best] else best
     present = store.stream_error + errors[store.series]
     if store.stream_error + errors[best] < _JOINING_ERROR * present:
         store.series = best

@@ -5,6 +5,7 @@ import numpy as np
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import scramble
 from driftwise._compiled.state import Doubles, Doubles2, Doubles3, Longs, State
+from driftwise._compiled.table import Table
 from driftwise._contract.cells import LARGEST_NUMBER, hash_of
 from driftwise._contract.learner import Shape
 from driftwise._features.history.calendar import DAY, HOUR, MINUTE, date_of, weekday_of
@@ -12,19 +13,18 @@ from driftwise._features.history.layout import (
     CHANNEL_WIDTH,
     FIRST_CHANNEL,
     GRID_SIZE,
-    HABIT_WIDTH,
     HOUR_OF_DAY,
     HOUR_OF_WEEK,
     LAG_WIDTH,
     MOST_CHANNELS,
     MOST_COLUMNS,
     MOST_KEYS,
+    PROFILE_WIDTH,
     SERIES,
     WEEK_OF_YEAR,
     WEEKDAY,
 )
 from driftwise._features.history.plan import IDLE_FITS, Plan
-from driftwise._features.history.table import Table
 
 NO_IDENTITY = -1
 # What a column has held.
@@ -33,8 +33,8 @@ HAS_NUMBERS, HAS_CATEGORIES, HAS_FRACTIONS = 1, 2, 4
 
 class FeatureStore(State):
     plan: Plan
-    keys: Table
-    habits: Table
+    groupings: Table
+    profiles: Table
     lags: Table
     rows: int
     clock: float  # the latest row's time in seconds, or its count if rows have no time
@@ -45,22 +45,22 @@ class FeatureStore(State):
     ranges: Doubles2  # (lowest | highest, column)
     # Regression.
     labels: int
-    series: int  # the key whose level predicts best
-    level_errors: Doubles  # of each key, as a share of the stream's
+    series: int  # the grouping whose level predicts best
+    level_errors: Doubles  # of each grouping, as a share of the stream's
     stream_error: float
     rating_error: float
     largest_early_target: float
     _regress: bool
     _grid: Doubles
-    _identities: Longs  # of the row in hand, for each key
+    _identities: Longs  # of the row in hand, for each grouping
     _entries: Longs
     _sums: Doubles3  # (model, channel, speed): the effects of the row in hand
 
     def __init__(self, shape: Shape, regress: bool, uses_labels: bool) -> None:
         self._regress = regress
         self.plan = Plan(regress, uses_labels)
-        self.keys = Table(FIRST_CHANNEL + (1 + regress) * CHANNEL_WIDTH)
-        self.habits = Table(HABIT_WIDTH)
+        self.groupings = Table(FIRST_CHANNEL + (1 + regress) * CHANNEL_WIDTH)
+        self.profiles = Table(PROFILE_WIDTH)
         self.lags = Table(LAG_WIDTH)
         columns = min(shape.columns, MOST_COLUMNS)
         self.column_kinds = np.zeros(columns, np.int64)
@@ -90,15 +90,15 @@ def _with_cell(identity: int, cell: float) -> int:
 
 @kernel
 def identify(store: FeatureStore, cells: Doubles) -> None:
-    """Find the row's identity under each key that has no season."""
+    """Find the row's identity under each grouping that has no season."""
     plan = store.plan
-    for key in range(plan.key_count):
-        identity = int(plan.tables[key]) if plan.signs[key] else NO_IDENTITY
-        if plan.first_columns[key] >= 0:
-            identity = _with_cell(identity, cells[plan.first_columns[key]])
-        if plan.second_columns[key] >= 0:
-            identity = _with_cell(identity, cells[plan.second_columns[key]])
-        store._identities[key] = NO_IDENTITY if plan.seasons[key] else identity
+    for grouping in range(plan.grouping_count):
+        identity = int(plan.tables[grouping]) if plan.signs[grouping] else NO_IDENTITY
+        if plan.first_columns[grouping] >= 0:
+            identity = _with_cell(identity, cells[plan.first_columns[grouping]])
+        if plan.second_columns[grouping] >= 0:
+            identity = _with_cell(identity, cells[plan.second_columns[grouping]])
+        store._identities[grouping] = NO_IDENTITY if plan.seasons[grouping] else identity
 
 
 @kernel
@@ -110,9 +110,9 @@ def identify_seasons(store: FeatureStore, series: int, local_time: float) -> Non
     day = int(local_time) // DAY
     hour = int(local_time) % DAY // HOUR
     month, _, day_of_year, _ = date_of(day)
-    for key in range(plan.key_count):
-        season = plan.seasons[key]
-        if not season or not plan.signs[key]:
+    for grouping in range(plan.grouping_count):
+        season = plan.seasons[grouping]
+        if not season or not plan.signs[grouping]:
             continue
         if season == HOUR_OF_DAY:
             phase = hour
@@ -122,8 +122,8 @@ def identify_seasons(store: FeatureStore, series: int, local_time: float) -> Non
             phase = 24 * weekday_of(day) + hour
         else:
             phase = min(day_of_year // 7, 51) if season == WEEK_OF_YEAR else month
-        owner = series if plan.first_columns[key] == SERIES else 0
-        store._identities[key] = scramble(scramble(owner + key) + phase)
+        owner = series if plan.first_columns[grouping] == SERIES else 0
+        store._identities[grouping] = scramble(scramble(owner + grouping) + phase)
 
 
 @inlined
@@ -133,10 +133,10 @@ def lag_identity(series: int, local_time: float) -> int:
 
 
 @inlined
-def habit_identity(store: FeatureStore, habit: int, cells: Doubles) -> int:
-    key = store.plan.habit_keys[habit]
-    if store.plan.idle_habits[habit] >= IDLE_FITS or store._identities[key] == NO_IDENTITY:
+def profile_identity(store: FeatureStore, profile: int, cells: Doubles) -> int:
+    grouping = store.plan.profile_groupings[profile]
+    if store.plan.idle_profiles[profile] >= IDLE_FITS or store._identities[grouping] == NO_IDENTITY:
         return NO_IDENTITY
-    if kind_of(cells[store.plan.habit_columns[habit]]) != HAS_NUMBERS:
+    if kind_of(cells[store.plan.profile_columns[profile]]) != HAS_NUMBERS:
         return NO_IDENTITY
-    return scramble(scramble(store._identities[key]) + habit)
+    return scramble(scramble(store._identities[grouping]) + profile)

@@ -38,7 +38,7 @@ _CALENDAR: tuple[Words, ...] = (
     _number,
     _number,
 )
-_HABITS = (_formatted("{:.3g} times"), _formatted("{:+.1f}"), _formatted("{:+.1f}"), _number)
+_PROFILES = (_formatted("{:.3g} times"), _formatted("{:+.1f}"), _formatted("{:+.1f}"), _number)
 
 
 def _of_channel(store: FeatureStore, channel: int, index: int, age: Words) -> Words:
@@ -59,15 +59,15 @@ def _of_place(store: FeatureStore, place: int) -> Words:
     if place >= layout.GRID_COLUMNS:
         return _number
     if place >= layout.GRID_KEYS:
-        index = (place - layout.GRID_KEYS) % layout.KEY_FEATURES
-        if index >= layout.KEY_CHANNELS:
-            channel, index = divmod(index - layout.KEY_CHANNELS, layout.CHANNEL_FEATURES)
+        index = (place - layout.GRID_KEYS) % layout.GROUPING_FEATURES
+        if index >= layout.GROUPING_CHANNELS:
+            channel, index = divmod(index - layout.GROUPING_CHANNELS, layout.CHANNEL_FEATURES)
             return _of_channel(store, channel, index, age)
-        if index in (1, layout.KEY_LABELS + 1):
+        if index in (1, layout.GROUPING_LABELS + 1):
             return age
-        return _SHARE if layout.KEY_WAITING <= index < layout.KEY_LABELS else _number
-    if place >= layout.GRID_HABITS:
-        return _HABITS[(place - layout.GRID_HABITS) % len(_HABITS)]
+        return _SHARE if layout.GROUPING_WAITING <= index < layout.GROUPING_LABELS else _number
+    if place >= layout.GRID_PROFILES:
+        return _PROFILES[(place - layout.GRID_PROFILES) % len(_PROFILES)]
     if place >= layout.GRID_LAGS:
         return _EXCESS if (place - layout.GRID_LAGS) % len(layout.LAG_NAMES) else _target
     if place >= layout.GRID_MODELS:

@@ -10,6 +10,7 @@ from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.lanes import padded
 from driftwise._compiled.numerics import add_scaled, argmax, clip, copy, dot, fill, scramble
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, compiled, floats
+from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import DENSE_FEATURES, WARM_UP, Learner, Row, Setup
 from driftwise._learners.amrc.calibration import SIGNALS, Calibrator, calibrate, fit
 from driftwise._learners.amrc.learned import LearnedTracker
@@ -22,7 +23,6 @@ from driftwise._learners.amrc.minimax import (
 )
 from driftwise._learners.amrc.published import PublishedTracker
 from driftwise._learners.amrc.tracking import Observation, Tracker
-from driftwise._learners.options import Options, option
 
 FOURIER_SCALE = 1.6  # over the root of the number of columns, so it suits any number of them
 _LINEAR_REACH = 2.0  # standard deviations; the worst case puts rows at the ends, so keep them near

@@ -9,7 +9,8 @@ from driftwise._base.errors import InputError, unknown
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Longs, compiled
-from driftwise._contract.learner import NEVER_DUE, Learner, Memory, Merits, Row, Setup, Shape
+from driftwise._config.model_options import Options, option
+from driftwise._contract.learner import NEVER_DUE, FeatureGains, Learner, Memory, Row, Setup, Shape
 from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._learners.auto.family import BINS, TINY, ExpertInputs, Family
 from driftwise._learners.auto.guard import Guard, limits_of
@@ -30,7 +31,6 @@ from driftwise._learners.auto.refiner import CLASS_NOTE_COLUMNS, QUANTITY_NOTE_C
 from driftwise._learners.auto.statistics import Statistics
 from driftwise._learners.auto.trees import Trees
 from driftwise._learners.auto.words import Words
-from driftwise._learners.options import Options, option
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family for family in (Linear, Statistics, Kalman, Neighbours, Trees)
@@ -128,7 +128,7 @@ class Ensemble(Learner):
     def derive(self) -> None:
         self._room = min((refiner._due for refiner in self.refiners), default=NEVER_DUE)
 
-    def tend(self, shape: Shape, learned: int) -> tuple[Shape, Merits | None]:
+    def tend(self, shape: Shape, learned: int) -> tuple[Shape, FeatureGains | None]:
         heard = [refiner.tend(learned) for refiner in self.refiners if learned >= refiner._due]
         self.derive()
         return shape, next(filter(None, heard), None)

@@ -11,7 +11,14 @@ import numpy as np
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, softmax
 from driftwise._compiled.state import Doubles, State, abstract
-from driftwise._contract.learner import NEVER_DUE, WARM_UP, WILD_TARGET_BEYOND, Merits, Row, Setup
+from driftwise._contract.learner import (
+    NEVER_DUE,
+    WARM_UP,
+    WILD_TARGET_BEYOND,
+    FeatureGains,
+    Row,
+    Setup,
+)
 from driftwise._learners.auto.family import ExpertInputs
 
 # Each blend has two columns of a row's notes: the answer that it met, and its own.
@@ -56,7 +63,7 @@ class Refiner(State):
     def learn(self, inputs: ExpertInputs) -> None:
         """Learn from a row, whose notes are as `predict` left them, or NaN."""
 
-    def tend(self, learned: int) -> Merits | None:
+    def tend(self, learned: int) -> FeatureGains | None:
         """Do in Python what a kernel cannot."""
         return None
 

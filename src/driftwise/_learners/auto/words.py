@@ -9,7 +9,7 @@ from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, log_odds, scramble, softmax
 from driftwise._compiled.state import Doubles, Floats2, Longs, compiled
 from driftwise._contract.encoded import COLUMN_MARK, TEXT_CHARACTERS
-from driftwise._contract.learner import NEVER_DUE, Merits, Row, Setup
+from driftwise._contract.learner import NEVER_DUE, FeatureGains, Row, Setup
 from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.refiner import (
     LEAST_PROBABILITY,
@@ -54,7 +54,7 @@ class Words(Refiner):
         size = len(self.table)
         self._due = size // _WEIGHTS_A_LABEL if size < _MOST_WEIGHTS else NEVER_DUE
 
-    def tend(self, learned: int) -> Merits | None:
+    def tend(self, learned: int) -> FeatureGains | None:
         self.table = np.tile(self.table, (2, 1))  # each hash keeps its weight
         self.derive()
         return None

@@ -10,7 +10,7 @@ from driftwise._compiled.state import Argument, Doubles, Doubles2, State, abstra
 from driftwise._contract.learner import WARM_UP, WILD_BEYOND, Row, Setup
 
 
-class History(State):
+class WindowRows(State):
     """Learned rows in the order that their labels came. Row i stands at i modulo the capacity."""
 
     values: Doubles2  # (dense, place), in the user's units
@@ -30,12 +30,12 @@ class History(State):
 
 
 @inlined
-def place_of(history: History, index: int) -> int:
+def place_of(history: WindowRows, index: int) -> int:
     return index & (len(history.outcomes) - 1)  # the capacity is a power of two
 
 
 @kernel
-def append(history: History, row: Row, outcome: float, drift: float) -> None:
+def append(history: WindowRows, row: Row, outcome: float, drift: float) -> None:
     for position in range(history.width, row.dense_count):
         if row.dense[position] != 1:  # a new number was missing before; a new category was 0
             fill(history.values[position], np.nan)
@@ -55,7 +55,7 @@ def append(history: History, row: Row, outcome: float, drift: float) -> None:
 
 
 @kernel
-def _remove_outliers(history: History, values: Doubles, is_target: bool) -> None:
+def _remove_outliers(history: WindowRows, values: Doubles, is_target: bool) -> None:
     """The loop cannot tell a wild value among the first few rows, so take those out now."""
     median, typical, moved = median_and_deviation(values[:WARM_UP], history._work)
     for index in range(min(WARM_UP, len(values))):
@@ -67,7 +67,7 @@ class Request(Argument):
     """One call to a hypothesis class, about one of its fits."""
 
     row: Row
-    history: History
+    history: WindowRows
     fit: int
     # For `refit`: use `count` rows, `stride` apart, of which `newest` is the last.
     newest: int

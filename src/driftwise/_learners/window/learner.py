@@ -7,10 +7,18 @@ import numpy as np
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import argmax, clip, fill
 from driftwise._compiled.state import Longs, compiled
-from driftwise._contract.learner import DENSE_FEATURES, Learner, Memory, Merits, Row, Setup, Shape
+from driftwise._contract.learner import (
+    DENSE_FEATURES,
+    FeatureGains,
+    Learner,
+    Memory,
+    Row,
+    Setup,
+    Shape,
+)
 from driftwise._learners.window.adaptive import SHORTEST, Chooser, weigh, window_count
 from driftwise._learners.window.external import Estimator, Finite, FiniteClass
-from driftwise._learners.window.hypothesis import History, Hypothesis, Request, append
+from driftwise._learners.window.hypothesis import Hypothesis, Request, WindowRows, append
 from driftwise._learners.window.linear import LeastSquares
 from driftwise._learners.window.schedules import (
     Schedule,
@@ -50,7 +58,7 @@ class Window(Learner):
     regress: bool
     is_adaptive: bool
     drift_is_given: bool  # with each row, so its window is known only when it arrives
-    history: History
+    history: WindowRows
     schedule: Schedule
     chooser: Chooser
     hypothesis: Hypothesis
@@ -70,7 +78,7 @@ class Window(Learner):
         capacity = min(setup.shape.history, full)
         self._room = capacity if capacity < full else self._room
         fits = self.memo_width = window_count(options.largest_window) if self.is_adaptive else 1
-        self.history = History(setup.shape.dense, capacity, setup.regress)
+        self.history = WindowRows(setup.shape.dense, capacity, setup.regress)
         self.schedule = Schedule(options)
         self._note_width = int(self.schedule.knows_drift)
         self.hypothesis = _hypothesis_class(options.hypothesis)(setup, fits, capacity)
@@ -143,7 +151,7 @@ class Window(Learner):
                 self, listed_drift(schedule, history.rows) if schedule.knows_drift else 0.0
             )
 
-    def tend(self, shape: Shape, learned: int) -> tuple[Shape, Merits | None]:
+    def tend(self, shape: Shape, learned: int) -> tuple[Shape, FeatureGains | None]:
         return shape._replace(history=_HISTORY_GROWTH * shape.history), None
 
     def memories(self) -> list[Memory]:

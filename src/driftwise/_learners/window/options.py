@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from driftwise._base.errors import InputError, shown, unknown
+from driftwise._config.model_options import Options, option
 from driftwise._learners.estimators import checked, from_import_path, literal
-from driftwise._learners.options import Options, option
 
 COMPILED_HYPOTHESES = ("linear", "stump")
 ADAPTIVE_LARGEST = 8192

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.state import Doubles, State
-from driftwise._learners.window.hypothesis import History, place_of
+from driftwise._learners.window.hypothesis import WindowRows, place_of
 
 _LARGEST_WINDOW = 1e18  # fits in int64
 _ROUNDING = 1e-13  # relative; well above the error of a power
@@ -98,7 +98,7 @@ def listed_drift(schedule: Schedule, index: int) -> float:
 
 
 @kernel
-def plan(schedule: Schedule, history: History, drift: float) -> tuple[int, int]:
+def plan(schedule: Schedule, history: WindowRows, drift: float) -> tuple[int, int]:
     """The next row's window and stride. `drift` is its own Δ.
 
     The drift over rows that await labels is the same for every window, so it does not move m.

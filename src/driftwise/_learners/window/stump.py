@@ -7,7 +7,7 @@ from driftwise._compiled.numerics import argmax, fill
 from driftwise._compiled.state import Doubles, Doubles2, Longs, Longs2, compiled
 from driftwise._contract.learner import Setup
 from driftwise._learners.window.adaptive import SHORTEST
-from driftwise._learners.window.hypothesis import History, Hypothesis, Request, place_of
+from driftwise._learners.window.hypothesis import Hypothesis, Request, WindowRows, place_of
 
 _TIE = 1e-12  # relative
 _NEWEST, _COUNT, _WIDTH = range(3)  # columns of `_sorted`
@@ -136,7 +136,9 @@ def _update_order(
 
 
 @kernel
-def _best_score_of_two_classes(history: History, feature: int, order: Longs, count: int) -> float:
+def _best_score_of_two_classes(
+    history: WindowRows, feature: int, order: Longs, count: int
+) -> float:
     """`_best_cut`'s score in one pass: it peaks where class 1's lead on the left is extreme."""
     values = history.values[feature]
     outcomes = history.outcomes
@@ -157,7 +159,7 @@ def _best_score_of_two_classes(history: History, feature: int, order: Longs, cou
 
 @kernel
 def _best_cut(
-    stump: Stump, history: History, feature: int, order: Longs, count: int
+    stump: Stump, history: WindowRows, feature: int, order: Longs, count: int
 ) -> tuple[float, int]:
     """The highest score, and how many rows go left. Of tied cuts, the middle one.
 

@@ -14,7 +14,7 @@ from driftwise._contract.learner import (
     ROW_CLOCK,
     ROW_LEVEL,
     ROW_SCALE,
-    Merits,
+    FeatureGains,
     Row,
     Setup,
 )
@@ -146,14 +146,14 @@ class Booster(Refiner):
         weight = row.weight * np.sqrt(scale)
         add_example(self.examples, self._inputs, outcome, weight, difficulty, row.learned)
 
-    def tend(self, learned: int) -> Merits | None:
-        merits = None
+    def tend(self, learned: int) -> FeatureGains | None:
+        gains = None
         if self.fit_end:
-            merits = self._adopt()
+            gains = self._adopt()
         else:
             self._stop(learned)
         self.derive()
-        return merits
+        return gains
 
     def _stop(self, learned: int) -> None:
         if not self.next_stop:
@@ -179,7 +179,7 @@ class Booster(Refiner):
             self.fit_count, self.fit_width = self.examples.count, self.examples.inputs.shape[1]
             self.fit_is_light = is_light
             next_trial = min(_TRIAL_GROWTH * self.trial_start, self.trial_start + _LONGEST_GAP // 3)
-            if is_light or learned >= next_trial or not self.forest.merits.any():
+            if is_light or learned >= next_trial or not self.forest.gains.any():
                 self.trial_start = learned
             is_early = learned < _FEW_LABELS
             wait = 1 + self.fit_count // (
@@ -196,7 +196,7 @@ class Booster(Refiner):
                 examples.weights_at(self.fit_start, count),
                 self._regress,
                 np.concatenate([np.ones(STACKED), self.are_own])[: self.fit_width],
-                None if self.trial_start == self.fit_start else self.forest.merits,
+                None if self.trial_start == self.fit_start else self.forest.gains,
                 self._has_level,
                 self.fit_is_light,
                 (self._seed + self.fit_start) % 2**31,
@@ -204,17 +204,17 @@ class Booster(Refiner):
             self.fit = Fit(problem)
         return self.fit
 
-    def _adopt(self) -> Merits | None:
+    def _adopt(self) -> FeatureGains | None:
         fitted = self.pending_fit().result()
         self.fit = None
         self.fit_end = 0
         if fitted is None:
             return None
         self.forest.adopt(fitted)
-        shares = fitted.merits[STACKED:]
+        shares = fitted.gains[STACKED:]
         is_settled = self.fit_start > _SETTLED_LABELS + _SETTLED_LAGS * self.lag
         is_trial = self.trial_start == self.fit_start
-        return Merits(shares / (shares.sum() or 1.0), is_settled) if is_trial else None
+        return FeatureGains(shares / (shares.sum() or 1.0), is_settled) if is_trial else None
 
 
 @inlined

@@ -47,7 +47,7 @@ class Problem(NamedTuple):
     weights: Doubles
     regress: bool
     are_own: Any  # for each input: it is a cell or the calendar, and no history
-    merits: Doubles | None  # of the last fit, if they are to stand in for a trial
+    gains: Doubles | None  # of the last fit, if they are to stand in for a trial
     is_relative: bool  # a quantity is its excess over a level, in units of a scale
     is_light: bool  # the trial's trees are the result
     seed: int
@@ -204,15 +204,15 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     columns = np.flatnonzero(np.fmax.reduce(newest) > np.fmin.reduce(newest))
     if not len(columns):
         return None
-    if problem.merits is None:
+    if problem.gains is None:
         trial = trained(-(-len(task.rows) // _TRIAL_EXAMPLES), columns, _TRIAL_RATE, _TRIAL_ROUNDS)
-        merits = _merits(trial, columns, width)
-        if problem.is_light or not merits.any():
+        gains = _gains(trial, columns, width)
+        if problem.is_light or not gains.any():
             return _exported(trial, columns, width, task)
     else:
-        merits = np.pad(problem.merits, (0, width - len(problem.merits)))
+        gains = np.pad(problem.gains, (0, width - len(problem.gains)))
     # A short trial misses small effects, and the row's own columns are the likeliest to have them.
-    ranks = np.argsort(-(merits + _OWN_BONUS * problem.are_own)[columns], kind="stable")
+    ranks = np.argsort(-(gains + _OWN_BONUS * problem.are_own)[columns], kind="stable")
     columns = np.sort(columns[ranks[:_MOST_INPUTS]])
     wished = task.rounds * min(np.sqrt(len(task.rows) / _FULL_EXAMPLES), 1.0)
     rounds = max(min(wished, _MOST_WORK / len(task.rows) / len(task.intercepts)), wished / 3)
@@ -220,11 +220,11 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     return _exported(model, columns, width, task)
 
 
-def _merits(model: Any, columns: Any, width: int) -> Doubles:
-    merits = np.zeros(width)
+def _gains(model: Any, columns: Any, width: int) -> Doubles:
+    gains = np.zeros(width)
     for name, gain in model.get_score(importance_type="total_gain").items():
-        merits[columns[int(name.removeprefix("f"))]] = gain
-    return np.asarray(merits / (merits.sum() or 1.0))
+        gains[columns[int(name.removeprefix("f"))]] = gain
+    return np.asarray(gains / (gains.sum() or 1.0))
 
 
 def _exported(model: Any, columns: Any, width: int, task: _Task) -> Fitted:
@@ -260,5 +260,5 @@ def _exported(model: Any, columns: Any, width: int, task: _Task) -> Fitted:
         classes=task.classes,
         base_share=task.base_share,
         is_logarithmic=task.is_logarithmic,
-        merits=_merits(model, columns, width),
+        gains=_gains(model, columns, width),
     )

@@ -27,7 +27,7 @@ class Fitted(NamedTuple):
     classes: Ints  # of each score; empty for a quantity
     base_share: float  # a quantity's score starts from this share of the answer so far
     is_logarithmic: bool  # the score is the logarithm of a quantity over its level
-    merits: Doubles  # each input's share of the gain
+    gains: Doubles  # each input's share of the gain
 
 
 class Forest(State):
@@ -46,14 +46,14 @@ class Forest(State):
     classes: Ints
     base_share: float
     is_logarithmic: bool
-    merits: Doubles
+    gains: Doubles
     _nodes: Ints
 
     def __init__(self) -> None:
         self.roots = self.outputs = self.features = np.zeros(0, np.int32)
         self.children = self.gaps_go_right = self.classes = np.zeros(0, np.int32)
         self.thresholds = self.values = np.zeros(0, np.float32)
-        self.intercepts = self.merits = np.zeros(0)
+        self.intercepts = self.gains = np.zeros(0)
         self._nodes = np.zeros(_TOGETHER, np.int32)
 
     def adopt(self, fitted: Fitted) -> None:

@@ -1,0 +1,48 @@
+"""A label's delay: a count of rows, or a length of time."""
+
+import datetime
+import re
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.errors import InputError, shown
+
+SECOND = 10**6  # microseconds
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
+_DURATION = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([wdhms])", re.ASCII)
+_MOST_ROWS = 10**15
+_LONGEST = 365_000 * DAY  # so that a time and its delay add up within 64 bits
+
+
+def microseconds_in(duration: str) -> int | None:
+    """None if the text is not a duration."""
+    match = _DURATION.fullmatch(duration)
+    return round(Decimal(match[1]) * _UNITS[match[2]]) if match else None
+
+
+def checked_delay(option: str, delay: Any) -> int | str:
+    """A count of rows, or a duration in one spelling, so that 7d and 1w compare equal."""
+    length = None
+    if isinstance(delay, np.timedelta64):  # first, since NumPy counts it as an integer
+        if np.datetime_data(delay.dtype)[0] not in ("Y", "M", "generic"):
+            length = int(delay.astype("m8[us]").astype(np.int64))
+    elif isinstance(delay, datetime.timedelta):
+        length = delay // datetime.timedelta(microseconds=1)
+    elif isinstance(delay, int | np.integer) or re.fullmatch(r"\+?\d{1,15}", str(delay).strip()):
+        if 0 <= int(delay) < _MOST_ROWS:
+            return int(delay)
+    elif isinstance(delay, str):
+        length = microseconds_in(delay.strip())
+    if length is None or not 0 <= length <= _LONGEST:
+        raise InputError(
+            f"`{option}` must be a whole number of rows, 0 or more, or a duration in s, m, h, d "
+            f"or w, such as 7d; got {shown(delay)}"
+        )
+    for unit, size in _UNITS.items():
+        if length % size == 0:
+            return f"{length // size}{unit}"
+    return f"{length // SECOND}.{length % SECOND:06}s"

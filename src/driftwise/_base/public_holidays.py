@@ -1,0 +1,77 @@
+"""Public holidays, from the `holidays` package, which is imported only when they are used."""
+
+import datetime
+import functools
+import re
+from typing import Any
+
+from driftwise._base.errors import InputError, shown, unknown
+
+ORDINARY_DAY = "none"
+FARTHEST_DAYS = 7
+_EPOCH_ORDINAL = datetime.date(1970, 1, 1).toordinal()
+
+
+def _calendar_of(region: str, **options: Any) -> Any:
+    import holidays
+
+    country, _, subdivision = region.partition("-")
+    return holidays.country_holidays(country, subdiv=subdivision or None, **options)
+
+
+@functools.cache
+def region_named(name: str) -> str:
+    """COUNTRY or COUNTRY-SUBDIVISION, in one spelling."""
+    code, dash, subdivision = name.strip().partition("-")
+    try:
+        if not re.fullmatch("[A-Za-z]{2,3}", code):
+            raise NotImplementedError
+        calendar = _calendar_of(code.upper())
+        country = str(calendar.country)
+    except (NotImplementedError, TypeError, AttributeError):
+        raise InputError(
+            f"there are no holidays for {shown(name)}. Give `holidays` a country's ISO code, such "
+            "as US, or that and a subdivision, such as DE-BY"
+        ) from None
+    if not dash:
+        return country
+    spellings = {known: known for known in calendar.subdivisions} | calendar.subdivisions_aliases
+    for spelling, known in spellings.items():
+        if spelling.casefold() == subdivision.casefold():
+            return f"{country}-{known}"
+    raise unknown(f"subdivision of {country}", subdivision, calendar.subdivisions)
+
+
+@functools.lru_cache(1024)
+def _holidays_in(region: str, year: int) -> dict[int, str] | None:
+    """Names by the day since 1970; None for a year that the package does not cover."""
+    blank = _calendar_of(region)
+    if not blank.start_year <= year <= blank.end_year:
+        return None
+    # The names are categories, so they must not follow the language of the machine.
+    language = "en_US" if "en_US" in blank.supported_languages else blank.default_language
+    calendar = _calendar_of(region, years=year, language=language)
+    return {date.toordinal() - _EPOCH_ORDINAL: name for date, name in calendar.items()}
+
+
+def _holidays_around(region: str, day: int) -> dict[int, str] | None:
+    if not 1 <= day + _EPOCH_ORDINAL <= datetime.date.max.toordinal():
+        return None
+    return _holidays_in(region, datetime.date.fromordinal(day + _EPOCH_ORDINAL).year)
+
+
+def holiday_on(region: str, day: int) -> str | None:
+    names = _holidays_around(region, day)
+    return None if names is None else names.get(day, ORDINARY_DAY)
+
+
+@functools.lru_cache(1024)
+def days_to_holiday(region: str, day: int) -> int | None:
+    """To the nearest: negative if it is past, and FARTHEST_DAYS if none is within that many."""
+    if _holidays_around(region, day) is None:
+        return None
+    for distance in range(FARTHEST_DAYS + 1):
+        for other in (day + distance, day - distance):
+            if other in (_holidays_around(region, other) or ()):
+                return other - day
+    return FARTHEST_DAYS

@@ -1,0 +1,1 @@
+"""Every option, declared once, and its agreement with a saved model."""

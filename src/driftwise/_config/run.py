@@ -1,0 +1,127 @@
+"""The options that choose a model, and those that belong to one run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from driftwise._base.limits import FORECAST_STEPS, PENDING_EVENTS, REASONS
+from driftwise._config.checks import one_name, one_of, whole_number
+from driftwise._config.commands import LEARNING, READING, REPLAYS, TABLES
+from driftwise._config.declaration import Checked, OnResume, option
+
+TASKS = ("classify", "regress")
+check_explain = whole_number("explain", 0, REASONS)
+_WITH_RESULTS = f"{TABLES} label inspect rollback forecast simulate models"
+_TABLE = "path or table"
+
+
+@dataclass(frozen=True)
+class ModelChoice(Checked):
+    model: Any = option(
+        None, list, "SPEC", "NAME or NAME:key=value,key=value; auto by default.",
+        "evaluate stream simulate warm", OnResume.FIXED, "str, a new model, or a list of them",
+        own_help={"warm": "Only this model, and not every one."},
+    )  # fmt: skip
+    task: str | None = option(
+        None, str, "TASK", "classify or regress. By default it is told from the first targets.",
+        f"{TABLES} stream", OnResume.FIXED, check=one_of("task", *TASKS),
+        own_help={"stream": "classify, the default, or regress."},
+    )  # fmt: skip
+    seed: int = option(
+        0, int, "N", "The same seed gives the same result.",
+        "evaluate stream window forecast", OnResume.FIXED, check=whole_number("seed", 0, 2**32 - 1),
+    )  # fmt: skip
+    max_pending: int = option(
+        PENDING_EVENTS, int, "N", "When more rows than this wait for labels, the oldest expire.",
+        "stream", OnResume.REPLACEABLE, check=whole_number("max_pending", 1, 10**7),
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RunOptions(Checked):
+    state: Any = option(
+        None, Path, "DIR", "The folder that holds all state.", "stream", python_lacks="stream"
+    )
+    host: str = option(
+        "127.0.0.1", str, "ADDRESS", "Any but loopback needs a bearer token, from DRIFTWISE_TOKEN.",
+        "serve",
+    )  # fmt: skip
+    port: int = option(
+        8000, int, "N", "0 takes a free port.", "serve", check=whole_number("port", 0, 65535)
+    )
+    resume: Any = option(
+        None, Path, "MODEL", "A saved model to go on from. Options left out come from it.",
+        LEARNING, python_type="path or model",
+        own_help={"stream": "A saved model for a new folder to start from."},
+    )  # fmt: skip
+    labels: Any = option(
+        None, str, "FILE", "A table of labels: the id, the target, and perhaps the label time.",
+        REPLAYS, python_type=_TABLE,
+    )  # fmt: skip
+    no_header: bool = option(
+        False, bool, None, "The first row is data; columns go by position.", READING
+    )
+    steps: int | None = option(
+        None, int, "N", "How many steps to forecast. Their length is told from the times.",
+        "forecast", check=whole_number("steps", 1, FORECAST_STEPS),
+    )  # fmt: skip
+    series: str | None = option(
+        None, list, "COL", "A column that names a series. By default the table is one series.",
+        "forecast", python_type="str or sequence of str", check=one_name,
+    )  # fmt: skip
+    future: Any = option(
+        None, str, "FILE", "Inputs that are known in advance, by time and perhaps by series.",
+        "forecast", python_type=_TABLE,
+    )  # fmt: skip
+    estimator: Any = option(
+        None, str, "PATH", "A scikit-learn estimator's import path; histogram boosting by default.",
+        "window", python_type="estimator or str",
+    )  # fmt: skip
+    unit: str | None = option(
+        None, str, "UNIT", "rows, or days: the default for two weeks of dates or more.", "window"
+    )
+    threads: int | None = option(
+        None, int, "N", "The most threads to use; one for each core by default.",
+        "evaluate window", check=whole_number("threads", 1, 1024),
+    )  # fmt: skip
+    scheduler: str | None = option(
+        None, str, "ADDRESS", "Run on this Dask scheduler's workers.", "evaluate window"
+    )
+    explain: int = option(
+        0, int, "N", "Give the N inputs that moved each prediction most, as its reasons.",
+        f"{LEARNING} predict", check=check_explain,
+    )  # fmt: skip
+    predictions: Any = option(
+        False, str, "OUT", "Write each row's answer to this file: .csv, .tsv, .jsonl or .parquet.",
+        f"{REPLAYS} predict forecast", python_type="path, or True to have them in the result",
+    )  # fmt: skip
+    save: Any = option(
+        None, Path, "MODEL", "Save the model as it stands at the end.",
+        f"{LEARNING} inspect", python_lacks="stream inspect",
+    )  # fmt: skip
+    report: Any = option(
+        None, Path, "OUT.html", "Write a report that works offline.",
+        f"{LEARNING} label inspect forecast", python_lacks="stream label inspect",
+    )  # fmt: skip
+    json: bool = option(
+        False, bool, None, "Print the result as one JSON object.",
+        _WITH_RESULTS, python_lacks=_WITH_RESULTS,
+    )  # fmt: skip
+    out: str | None = option(
+        None, str, "FILE", "Write the stream here, or to standard output if no model is run.",
+        "simulate",
+    )  # fmt: skip
+    truth: bool = option(False, bool, None, "Add the columns chance and drift.", "simulate")
+    plot: Any = option(
+        None, Path, "FILE", "Plot cumulative excess risk: .png, .svg or .pdf.", "simulate"
+    )
+    to: Any = option(
+        None, int, "STATE", "The number of the state to return to; the latest by default.",
+        "rollback",
+    )  # fmt: skip
+    list: bool = option(False, bool, None, "Only list the states, newest first.", "rollback")
+    clock: Any = option(
+        None, str, "TIME",
+        "Keep all that was learned, and set back a clock that has run ahead of this time.",
+        "rollback", python_type="str or datetime",
+    )  # fmt: skip

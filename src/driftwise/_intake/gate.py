@@ -1,0 +1,252 @@
+"""What every row passes on its way to the models: the clock, the weights' guard, and the ledger.
+
+It settles the row's time and weight, which label the row has, and when that label is due.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.durations import microseconds_in
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.state import Doubles, Doubles2, Longs, Longs2, State
+from driftwise._contract.forecast import AT_ONCE, HELD
+from driftwise._contract.learner import NO_TIME
+from driftwise._engine.rows import Rows
+from driftwise._intake import clock as clocks
+from driftwise._intake import ledger as ids
+from driftwise._intake.ledger import Ledger
+from driftwise._intake.weights import WEIGHT_NAMES, believed_weight
+
+# What was not taken as it came. `stray` times were never agreed with.
+NOTICE_NAMES = ("stray_times", "late_rows", "old_times", "clock_set_back", "heavy_weights")
+STRAY, LATE, OLD, SET_BACK, HEAVY = range(len(NOTICE_NAMES))
+COUNT, LAST_ROW, LAST_VALUE = range(3)
+# What became of the labels that came with these rows, or before them.
+OUTCOME_NAMES = ("matched", "repeated", "conflicting", "late", "premature", "instant")
+MATCHED, REPEATED, CONFLICTING, TOO_LATE, PREMATURE, INSTANT = range(len(OUTCOME_NAMES))
+NO_WAIT = -1
+
+
+class Gate(State):
+    """Keys go by number, in order of their first rows."""
+
+    ledger: Ledger
+    clocks: Longs2
+    weights: Doubles2
+    notices: Doubles2  # (notice, COUNT | LAST_ROW | LAST_VALUE)
+    late_labels: int
+    last_due: int  # of the labels that were brought by id
+    # From the options. Waits are in microseconds, or else in rows.
+    _goes_by_time: bool
+    _delay: int
+    _after: int
+    _assumed: float
+
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self.keys: dict[str, int] = {}
+        self.key_names: list[str] = []
+        self.clocks = np.zeros((0, len(clocks.CLOCK_NAMES)), np.int64)
+        self.weights = np.zeros((0, len(WEIGHT_NAMES)))
+        self.notices = np.zeros((len(NOTICE_NAMES), LAST_VALUE + 1))
+        self.last_due = NO_TIME
+        self._assumed = np.nan
+
+    def set_waits(self, goes_by_time: bool, delay: Any, after: Any) -> None:
+        def length(wait: Any) -> int:
+            if isinstance(wait, str):
+                return microseconds_in(wait) or 0
+            return int(wait) + 1 if wait else NO_WAIT  # due before the row that follows so many
+
+        self._goes_by_time, self._delay, self._after = goes_by_time, length(delay), length(after)
+
+    def number_of(self, key: str) -> int:
+        if key not in self.keys:
+            self.keys[key] = len(self.key_names)
+            self.key_names.append(key)
+            if len(self.keys) > len(self.clocks):
+                added = 1 + len(self.clocks) // 4
+                self.clocks = np.vstack([self.clocks, np.tile(clocks.NEW_CLOCK, (added, 1))])
+                self.weights = np.pad(self.weights, ((0, added), (0, 0)))
+        return self.keys[key]
+
+    def latest(self, key: str) -> tuple[int, int]:
+        """The key's clock, in UTC and as local time."""
+        if key not in self.keys:
+            return NO_TIME, NO_TIME
+        now, local_now = self.clocks[self.keys[key], : clocks.LOCAL_NOW + 1].tolist()
+        return now, local_now
+
+    def due_after(self, wait: int, row: int, time: int) -> int:
+        return _due_after.py_func(self, wait, row, time)  # type: ignore[attr-defined, no-any-return]
+
+    def describe(self) -> dict[str, Any]:
+        """What a model file keeps, as plain data, but for the ledger's entries."""
+        count = len(self.keys)
+        return {
+            "keys": list(self.key_names),
+            "clocks": dict(zip(clocks.CLOCK_NAMES, self.clocks[:count].T.tolist(), strict=True)),
+            "weights": dict(zip(WEIGHT_NAMES, self.weights[:count].T.tolist(), strict=True)),
+            "notices": dict(zip(NOTICE_NAMES, self.notices.tolist(), strict=True)),
+            "memory": self.ledger.memory,
+            "late_labels": self.late_labels,
+            "last_due": self.last_due,
+        }
+
+    def add_described(self, saved: dict[str, Any]) -> None:
+        """Of other keys than this one's."""
+        numbers = [self.number_of(key) for key in saved["keys"]]
+        for name, values in saved["clocks"].items():
+            self.clocks[numbers, clocks.CLOCK_NAMES.index(name)] = values
+        for name, values in saved["weights"].items():
+            self.weights[numbers, WEIGHT_NAMES.index(name)] = values
+        for name, (count, *latest) in saved["notices"].items():
+            own = self.notices[NOTICE_NAMES.index(name)]
+            own[:] = own[COUNT] + count, *max(latest, own[LAST_ROW:].tolist())
+        self.ledger.remember(int(saved["memory"]))
+        self.late_labels += int(saved["late_labels"])
+        self.last_due = max(self.last_due, int(saved["last_due"]))
+
+
+class Passage(State):
+    """Rows at the gate. It changes their times, weights, targets and dues in place."""
+
+    gate: Gate
+    rows: Rows
+    keys: Longs
+    identities: Longs
+    has_ids: bool
+    is_live: bool  # a label that comes with its row has arrived, whatever the usual delay
+    verdicts: Longs  # on each row's time
+    outcomes: Longs
+
+    def __init__(self, gate: Gate, rows: Rows) -> None:
+        self.gate, self.rows = gate, rows
+        self.keys, self.identities, self.verdicts = np.zeros((3, rows.count), np.int64)
+        self.outcomes = np.zeros(len(OUTCOME_NAMES), np.int64)
+
+
+@functools.cache
+def compiled_admit() -> Callable[[Passage], None]:
+    """Without the dispatcher's microsecond of type checks."""
+    return _admit.compile((Passage._numba_type_,))  # type: ignore[attr-defined, no-any-return]
+
+
+@kernel
+def _admit(passage: Passage) -> None:
+    gate, rows = passage.gate, passage.rows
+    for index in range(rows.count):
+        number, written = rows.numbers[index], rows.times[index]
+        now = _keep_time(passage, index)
+        weight = believed_weight(gate.weights[passage.keys[index]], rows.weights[index], number)
+        if weight != rows.weights[index]:
+            _notice(gate.notices[HEAVY], 1, number, rows.weights[index])
+            rows.weights[index] = weight
+        rows.clock[index] = now if gate._goes_by_time else number
+        # A wait runs from the later of a doubted time and the clock, so it is never cut short.
+        start = now if written == NO_TIME else max(written, rows.times[index])
+        _find_label(passage, index, written, start)
+        if not np.isnan(gate._assumed) and (passage.has_ids or not passage.is_live):
+            _assume(passage, index, _due_after(gate, gate._after, number, start))
+
+
+@inlined
+def _notice(notice: Doubles, count: int, number: int, value: float) -> None:
+    notice[COUNT] += count
+    notice[LAST_ROW] = number
+    notice[LAST_VALUE] = value
+
+
+@inlined
+def _keep_time(passage: Passage, index: int) -> int:
+    """Gives the clock after the row. A row whose time is not believed takes the clock's."""
+    rows, notices = passage.rows, passage.gate.notices
+    clock, time, number = (
+        passage.gate.clocks[passage.keys[index]],
+        rows.times[index],
+        rows.numbers[index],
+    )
+    verdict = clocks.ON_TIME
+    if time != NO_TIME:
+        side = clocks.side_of(clock, time, rows.local_times[index] != NO_TIME)
+        if clocks.breaks_run(clock, side):
+            _notice(
+                notices[STRAY],
+                clock[clocks.RUN_ROWS],
+                clock[clocks.RUN_START],
+                clock[clocks.RUN_TIME],
+            )
+            clock[clocks.RUN_ROWS] = 0
+        verdict = clocks.tick(clock, side, time, rows.local_times[index], number)
+    if verdict == clocks.LATE:
+        _notice(notices[LATE], 1, number, time)
+    elif verdict == clocks.BEHIND:
+        _notice(notices[OLD], 1, number, time)
+    elif verdict == clocks.SET_BACK:
+        _notice(notices[SET_BACK], 1, number, time)
+    if verdict > clocks.SET_BACK:
+        rows.times[index] = clock[clocks.NOW]
+        rows.local_times[index] = clock[clocks.LOCAL_NOW]
+    passage.verdicts[index] = verdict
+    return int(clock[clocks.NOW])
+
+
+@inlined
+def _due_after(gate: Gate, wait: int, row: int, time: int) -> int:
+    if wait == NO_WAIT:
+        return AT_ONCE
+    return max((time if gate._goes_by_time else row) + wait, AT_ONCE + 1)
+
+
+@inlined
+def _find_label(passage: Passage, index: int, written: int, start: int) -> None:
+    """The row's own, or one that came before it. With neither, a row with an id waits."""
+    gate, rows, outcomes = passage.gate, passage.rows, passage.outcomes
+    number, has_own = rows.numbers[index], not np.isnan(rows.targets[index])
+    if passage.has_ids:
+        entry = gate.ledger.table.values[
+            ids.entry_of(gate.ledger, passage.identities[index], number)
+        ]
+        if entry[ids.STATE] == ids.EARLY and has_own:
+            outcomes[REPEATED if entry[ids.TARGET] == rows.targets[index] else CONFLICTING] += 1
+        elif entry[ids.STATE] == ids.EARLY:
+            rows.targets[index] = entry[ids.TARGET]
+            rows.dues[index] = due = int(entry[ids.TIME])
+            outcomes[MATCHED] += 1
+            outcomes[PREMATURE] += AT_ONCE < due < written
+            outcomes[INSTANT] += due == AT_ONCE and gate._delay == NO_WAIT
+            if gate._goes_by_time:
+                gate.last_due = max(gate.last_due, due)
+        target = rows.targets[index]
+        state = ids.WAITING if np.isnan(target) else ids.LABELLED
+        ids.record(
+            gate.ledger,
+            passage.identities[index],
+            passage.keys[index],
+            state,
+            number,
+            target,
+            written,
+        )
+        if state == ids.WAITING:
+            rows.dues[index] = HELD
+    if rows.dues[index] == AT_ONCE and not passage.is_live:
+        rows.dues[index] = _due_after(gate, gate._delay, number, start)
+        outcomes[INSTANT] += has_own and rows.dues[index] == AT_ONCE and gate._after != NO_WAIT
+
+
+@inlined
+def _assume(passage: Passage, index: int, deadline: int) -> None:
+    """A row with no label by its deadline takes the assumed one."""
+    gate, rows = passage.gate, passage.rows
+    target = rows.targets[index]
+    rows.are_assumed[index] = np.isnan(target) or rows.dues[index] > deadline
+    if rows.are_assumed[index]:
+        is_wronged = not np.isnan(target) and target != gate._assumed
+        gate.late_labels += is_wronged
+        passage.outcomes[TOO_LATE] += is_wronged
+        rows.targets[index] = gate._assumed
+        rows.dues[index] = deadline

@@ -1,0 +1,173 @@
+"""The rules for rows, labels and questions, whichever way they come.
+
+Tables call them with a batch, and single rows and live events with a batch of one.
+"""
+
+import collections
+import functools
+from collections.abc import Callable, Hashable, Iterable
+
+import numpy as np
+
+from driftwise._base.durations import HOUR
+from driftwise._compiled.state import Doubles, Flags, Longs
+from driftwise._contract.forecast import AT_ONCE, NEVER
+from driftwise._contract.learner import NO_TIME
+from driftwise._engine.engine import Engine
+from driftwise._intake import clock as clocks
+from driftwise._intake.gate import OUTCOME_NAMES, Passage, compiled_admit
+from driftwise._intake.ledger import EARLY, LABELLED, LAPSED, ROW, STATE, TIME, WAITING
+from driftwise._intake.model_set import ModelSet
+from driftwise._io.parsing.ids import hashed_id
+from driftwise._io.parsing.labels import name_of
+
+
+class Intake:
+    """Of one run or one caller. `counts` says what became of the labels that it brought."""
+
+    def __init__(self, models: ModelSet) -> None:
+        self.models, self.gate, self.ledger = models, models.gate, models.gate.ledger
+        self.counts: collections.Counter[str] = collections.Counter()
+        self._admit = compiled_admit()
+        self._copies: dict[str, tuple[Engine, int]] = {}  # by key, with the time that each is at
+
+    def identity_of(self, identifier: Hashable) -> int:
+        if self.models.encoder.roles.id:
+            return hashed_id(name_of(identifier, self.models.encoder.notation))
+        if not isinstance(identifier, str):
+            earlier = hashed_id(identifier, as_before_version_3=True)
+            if self.state_of(earlier) == WAITING:
+                return earlier
+        return hashed_id(identifier)
+
+    def entries_of(self, identities: Longs) -> Doubles:
+        return np.asarray(self.ledger.values[self.ledger.entries_of(identities, self.models.rows)])
+
+    def state_of(self, identity: int) -> int:
+        return int(self.entries_of(np.array([identity]))[0, STATE])
+
+    def are_repeats(self, entries: Doubles) -> Flags:
+        """Whether rows of these ids have come before. Those are not scored or learned again."""
+        return np.asarray((entries[:, STATE] != 0) & (entries[:, STATE] != EARLY))
+
+    def are_other_rows(self, entries: Doubles, times: Longs) -> Flags:
+        """Whether the ids were those of rows of other times, and so cannot be ids at all."""
+        have_times = (times != NO_TIME) & (entries[:, TIME] != NO_TIME)
+        # An hour is allowed, since the clock's repeated hour cannot be placed out of order.
+        return np.asarray(have_times & (np.abs(times - entries[:, TIME]) > HOUR))
+
+    def admit(self, passage: Passage) -> None:
+        """Take in rows that are encoded and numbered. Nothing after this may refuse them."""
+        if passage.has_ids:
+            self.ledger.make_room(passage.rows.count, self.models.rows)
+        if self.models.encoder.roles.assume is not None:
+            self.gate._assumed = self.models.encoder.assumed_code()
+        if self._copies:
+            self._copies.clear()
+        self._admit(passage)
+
+    def count_outcomes(self, passage: Passage) -> None:
+        self.counts.update(dict(zip(OUTCOME_NAMES, passage.outcomes.tolist(), strict=True)))
+        self.counts["matched"] -= min(
+            int(passage.outcomes[OUTCOME_NAMES.index("late")]), self.counts["matched"]
+        )
+
+    def bring(self, identities: Longs, targets: Doubles, dues: Longs) -> str:
+        """Labels by id. Gives what became of the last: early, unknown, or as `_bring_one` says.
+
+        One that is taken is learned by the next `settle` or row that finds it due.
+        """
+        self._copies.clear()
+        has_label = ~np.isnan(targets) & (dues != NEVER)
+        identities, targets, dues = identities[has_label], targets[has_label], dues[has_label]
+        entries = self.ledger.file_labels(identities, targets, dues, self.models.rows)
+        outcome, found = "early" if self.ledger.memory else "unknown", np.flatnonzero(entries)
+        for label in zip(*(one[found].tolist() for one in (entries, targets, dues)), strict=True):
+            outcome = self._bring_one(*label)
+            self.counts[outcome] += 1
+        return outcome
+
+    def _bring_one(self, entry: int, target: float, due: int) -> str:
+        """Gives matched, late, repeated or conflicting."""
+        state, number, earlier, time = self.ledger.values[entry].tolist()
+        if state not in (WAITING, LAPSED):
+            return "repeated" if target == earlier else "conflicting"
+        encoder, gate, is_taken = self.models.encoder, self.gate, False
+        roles, row = encoder.roles, (int(number), int(time))
+        if due == AT_ONCE and roles.id:
+            due = gate.due_after(gate._delay, *row)
+        if roles.assume is None or due <= gate.due_after(gate._after, *row):
+            for engine in self._engines_at(entry):
+                engine.make_room(len(encoder.columns), encoder.codes)
+                is_taken |= engine.bring_label(int(number), target, due)
+        self.ledger.settle(entry, LABELLED, target)
+        if is_taken and roles.labels_go_by_time:
+            gate.last_due = max(gate.last_due, due)
+        if is_taken or (roles.assume is not None and target == encoder.assumed_code()):
+            return "matched"
+        gate.late_labels += 1
+        return "late"
+
+    def key_at(self, entry: int) -> str:
+        return self.gate.key_names[int(self.ledger.table.owners[entry])]
+
+    def _engines_at(self, entry: int) -> list[Engine]:
+        return self.models.engines[self.key_at(entry)]
+
+    def bring_now(self, identity: int, target: float) -> str:
+        """One label that has just come, and is learned at once."""
+        identities = np.array([identity])
+        outcome = self.bring(identities, np.array([target]), np.array([AT_ONCE]))
+        if outcome == "matched":
+            self.settle([self.key_at(int(self.ledger.entries_of(identities, 0)[0]))])
+        self.ledger.drop_surplus_labels()
+        return outcome
+
+    def settle(self, keys: Iterable[str] | None = None) -> None:
+        """Learn the labels that are due by each key's clock."""
+        for key in self.models.engines if keys is None else keys:
+            clock = self.gate.latest(key)[0] if self.gate._goes_by_time else self.models.rows
+            for engine in self.models.engines[key]:
+                if engine.has_label_due(clock):
+                    engine.advance(clock)
+
+    def expire(self) -> None:
+        """Past the limit, the oldest waiting rows are given up."""
+        while self.ledger.waiting > self.models.choice.max_pending:
+            entry = self.ledger.oldest_waiting()
+            number, engines = int(self.ledger.values[entry, ROW]), self._engines_at(entry)
+            self.models.expired += max([engine.forget(number) for engine in engines])
+            self.ledger.settle(entry, LAPSED)
+
+    def asked_at(self, time: int) -> Callable[[str], Engine]:
+        return functools.partial(self.lead_at, time=time)
+
+    def lead_at(self, key: str, time: int) -> Engine:
+        """The engine that answers a question of this time.
+
+        Where labels were brought that fall due by then, a copy learns them, and answers.
+        """
+        lead, time = self.models.lead_of(key), min(time, self.gate.last_due)
+        if time <= self.gate.latest(key)[0] or not lead.has_label_due(time):
+            return lead
+        if key not in self._copies or self._copies[key][1] > time:
+            self._copies[key] = lead.copied(), time
+        copy = self._copies[key][0]
+        copy.make_room(len(self.models.encoder.columns), self.models.encoder.codes)
+        copy.advance(time)
+        self._copies[key] = copy, time
+        return copy
+
+    def set_clock_back(self, time: int, local_time: int) -> int:
+        """Gives how many keys' clocks were ahead of it."""
+        self._copies.clear()
+        ahead = [key for key in self.gate.keys if self.gate.latest(key)[0] > time]
+        for key in ahead:
+            clock = self.gate.clocks[self.gate.keys[key]]
+            clock[[clocks.NOW, clocks.LOCAL_NOW]] = time, local_time
+            clock[
+                [clocks.GAP, clocks.GAPS, clocks.RUN_ROWS, clocks.JUMPED_FROM, clocks.JUMPED_TO]
+            ] = 0
+            for engine in self.models.engines.get(key, ()):
+                engine.rewind(time)
+        return len(ahead)

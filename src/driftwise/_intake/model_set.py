@@ -1,0 +1,226 @@
+"""All the models of one run, for every key, behind one encoder. This is what a model file holds."""
+
+import dataclasses
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from driftwise._base.errors import InputError, shown
+from driftwise._base.limits import KEYS
+from driftwise._compiled.state import Flags
+from driftwise._config.reading import ReadOptions
+from driftwise._config.risk import RiskOptions
+from driftwise._config.roles import Roles
+from driftwise._config.run import ModelChoice
+from driftwise._config.settings import Settings
+from driftwise._contract.encoded import Encoded
+from driftwise._contract.forecast import FORECAST_TYPE
+from driftwise._engine.engine import Engine
+from driftwise._engine.rows import Answers, rows_for
+from driftwise._intake.absences import ForeignRows
+from driftwise._intake.gate import Gate
+from driftwise._intake.keys import NO_KEY, Keys
+from driftwise._io.encoder import Encoder
+from driftwise._io.version1 import Version1Encoder
+from driftwise._learners.catalogue import BASELINES, OUTSIDE, Spec, parse_spec
+
+_MOST_DOUBTS = 20
+_ENCODERS = {kind.version: kind for kind in (Version1Encoder, Encoder)}
+
+
+def warn_caller(doubt: str) -> None:
+    """The warning points at the user's own line."""
+    depth, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("driftwise."):
+        depth, frame = depth + 1, frame.f_back
+    warnings.warn(doubt, stacklevel=depth)
+
+
+class ModelSet:
+    """It holds the state. `Intake` has the rules by which rows and labels change it."""
+
+    def __init__(
+        self, specs: Sequence[Spec], settings: Settings, encoder_type: type[Encoder] = Encoder
+    ) -> None:
+        self.specs, self.risk = list(specs), settings.risk
+        self.task = settings.choice.task or "classify"
+        self.choice = dataclasses.replace(settings.choice, model=None, task=self.task)
+        self.regress = self.task == "regress"
+        if self.regress and self.risk.cover_each_class:
+            raise InputError("`cover_each_class` is for classes, and this target is a quantity")
+        for spec in specs:
+            if self.regress and not spec.entry.regresses:
+                raise InputError(
+                    f'{spec.name} only classifies. Use another model, or `task="classify"`'
+                )
+        runs_user_code = not all(spec.options.is_compiled for spec in specs)
+        self.encoder = encoder_type(
+            settings.roles, settings.read, self.regress, specs[0].name == OUTSIDE, runs_user_code
+        )
+        self.engines: dict[str, list[Engine]] = {}
+        self.gate, self.foreign = Gate(), ForeignRows()
+        self.encoder.timing.latest = self.gate.latest
+        self.rows = self.expired = 0
+        self.files: list[str] = []  # the digests of the latest files that were replayed and saved
+        self.doubts: dict[str, None] = {}  # warnings given to Python callers; not saved
+        self.lock = threading.RLock()  # taken by each public call, since kernels share scratch
+        self.set_roles(settings.roles)
+
+    @property
+    def settings(self) -> Settings:
+        """Those that are stored."""
+        return Settings(self.encoder.roles, self.choice, risk=self.risk)
+
+    def set_roles(self, roles: Roles) -> None:
+        rule = self.encoder.alert_rule()
+        self.encoder.set_roles(roles)
+        self.gate.set_waits(roles.labels_go_by_time, roles.delay, roles.after)
+        if roles.id:
+            self.gate.ledger.remember()
+        if repr(rule) != repr(self.encoder.alert_rule()):  # by its text, since it holds NaN
+            for engines in self.engines.values():
+                for engine in engines:
+                    engine.rebuild()
+
+    def describe(self) -> dict[str, Any]:
+        """What a model file keeps, as plain data, but for the engines and the ledger's entries."""
+        return self.encoder.describe() | {
+            "choice": dataclasses.asdict(self.choice),
+            "models": [
+                {"name": spec.name, "title": spec.title, "options": dict(vars(spec.options))}
+                for spec in self.specs
+            ],
+            "risk": dataclasses.asdict(self.risk),
+            "rows": self.rows,
+            "gate": self.gate.describe(),
+            "foreign": dataclasses.asdict(self.foreign),
+            "files": list(self.files),
+            "expired": self.expired,
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any], specs: Sequence[Spec]) -> Self:
+        """From what `describe` gave. It has no engines yet."""
+        settings = Settings(
+            Roles(**saved["roles"]),
+            ModelChoice(**saved["choice"]),
+            risk=RiskOptions(**saved["risk"]),
+            read=ReadOptions(decimal=saved["decimal"], date_format=saved["date_format"]),
+        )
+        models = cls(specs, settings, _ENCODERS[saved["reads_as_version"]])
+        models.encoder.restore(saved)
+        models.gate.add_described(saved["gate"])
+        models.foreign = ForeignRows(**saved["foreign"])
+        models.rows, models.expired = int(saved["rows"]), int(saved["expired"])
+        models.files = list(saved["files"])
+        return models
+
+    def warn(self, doubt: str) -> None:
+        """Warn the caller, once, and keep the warning for the model's result."""
+        if doubt not in self.doubts and len(self.doubts) < _MOST_DOUBTS:
+            warn_caller(doubt)
+            self.doubts[doubt] = None
+
+    def new_engine(self, spec: Spec, shape: Any = None) -> Engine:
+        is_keyed = bool(self.encoder.roles.by)
+        return Engine(
+            spec, self.regress, self.choice.seed, self.risk, self.encoder, shape, is_keyed
+        )
+
+    def add_baselines(self) -> None:
+        for name in BASELINES:
+            if all(spec.name != name for spec in self.specs):
+                self.specs.append(parse_spec(name))
+                for engines in self.engines.values():
+                    engines.append(self.new_engine(self.specs[-1]))
+
+    def check_room_for(self, keys: Iterable[str]) -> None:
+        if len(self.engines) + sum(key not in self.engines for key in keys) > KEYS:
+            raise InputError(
+                f"the column {shown(self.encoder.roles.by)} has more than the limit of {KEYS:,} "
+                "keys. Choose a coarser `by`, or leave it out and let the column be a feature"
+            )
+
+    def new_key_warning(self, keys: Iterable[str]) -> str | None:
+        key = next((key for key in keys if key not in self.engines), None)
+        if key is None or not self.encoder.roles.by or not self.rows:
+            return None
+        return (
+            f"the key {shown(key)} of {shown(self.encoder.roles.by)} is new, and its model has "
+            f"learned nothing: it predicts {'0' if self.regress else 'no label'}. So do other new "
+            "keys"
+        )
+
+    def engines_of(self, key: str) -> list[Engine]:
+        if key not in self.engines:
+            self._add_keys([key])
+        return self.engines[key]
+
+    def _add_keys(self, keys: list[str], run_all: Callable[..., Iterable[Any]] = map) -> None:
+        self.check_room_for(keys)
+        blanks = run_all(lambda _: [self.new_engine(spec) for spec in self.specs], keys)
+        self.engines.update(zip(keys, blanks, strict=True))
+
+    def lead_of(self, key: str) -> Engine:
+        """The first model's engine. For a key that is new it is blank, and is not kept."""
+        return self.engines[key][0] if key in self.engines else self.new_engine(self.specs[0])
+
+    def replay(
+        self,
+        batch: Encoded,
+        keys: Keys | None,
+        keep: bool = False,
+        explain: int = 0,
+        run_all: Callable[..., Iterable[Any]] = map,
+        set_back: Flags | None = None,
+        asked: Callable[[str], Engine] | None = None,
+    ) -> Answers:
+        """Run a batch through every model, and give the first model's answers if `keep`.
+
+        `run_all` is `map`, or a thread pool's. For questions, `asked` gives each key's engine.
+        """
+        # The encoder may be reading ahead, so this can be more than the batch needs.
+        codes = self.encoder.codes
+
+        def run(job: tuple[list[Engine], Any, bool]) -> Answers:
+            engines, chosen, keeps = job
+            part = batch if chosen is None else batch.take(chosen)
+            flags = set_back if set_back is None or chosen is None else set_back[chosen]
+            rows, answers = rows_for(part, codes, keeps, bool(asked), explain)
+            for engine in engines:
+                engine.run_batch(
+                    rows, codes, [] if flags is None else np.flatnonzero(flags).tolist()
+                )
+                rows.keeps_answers = False
+            if len(answers.reasons):
+                answers.reasons[:] = engines[0].wording().of_rows(rows.reasons)
+            return answers
+
+        def engines_for(key: str) -> list[Engine]:
+            return [asked(key)] if asked else self.engines_of(key)
+
+        if keys is None:
+            jobs = [([one], None, keep and not i) for i, one in enumerate(engines_for(NO_KEY))]
+            finished: list[Answers] = list(run_all(run, jobs))
+            return finished[0]
+        order, groups = keys.groups()
+        if not asked:
+            # Made on the threads that will regrow them, so that the allocator reuses what is freed.
+            self._add_keys([key for key, _ in groups if key not in self.engines], run_all)
+        parts = list(run_all(run, [(engines_for(key), order[span], keep) for key, span in groups]))
+        count = len(order) * keep
+        answers = Answers(
+            np.empty(count, FORECAST_TYPE),
+            np.empty((count, codes)),
+            np.empty((count, codes), bool),
+            np.empty(count * bool(explain), object),
+        )
+        for (_, span), part in zip(groups, parts, strict=True) if keep else ():
+            for whole, values in zip(answers, part, strict=True):
+                if len(whole):
+                    whole[order[span]] = values
+        return answers

@@ -1,0 +1,375 @@
+"""Single rows, through the gate and the loop of batches, with as little Python as can be."""
+
+import itertools
+import math
+import struct
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftwise._base.errors import InputError, shown
+from driftwise._config.run import check_explain
+from driftwise._contract.cells import LARGEST_NUMBER
+from driftwise._contract.encoded import TEXT_CHARACTERS, Encoded
+from driftwise._contract.forecast import AT_ONCE, FORECAST_FIELDS, REASON_PARTS
+from driftwise._contract.learner import NO_TIME
+from driftwise._engine.engine import Engine
+from driftwise._engine.rows import rows_for
+from driftwise._intake import clock as clocks
+from driftwise._intake.absences import (
+    absence_warning,
+    absent_columns,
+    is_foreign,
+    unexpectedly_absent,
+)
+from driftwise._intake.forecast import Forecast
+from driftwise._intake.gate import Passage
+from driftwise._intake.intake import Intake
+from driftwise._intake.keys import NO_KEY
+from driftwise._intake.ledger import STATE, WAITING
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.notices import ROW_WARNINGS
+from driftwise._io.parsing.free_text import is_free_text
+from driftwise._io.parsing.labels import joined_key, name_of
+from driftwise._io.parsing.names import find_parts
+from driftwise._io.parsing.role_columns import WEIGHT_RULE
+from driftwise._io.sources.jsonl import flattened
+
+Features = Mapping[Any, Any]
+_PREDICTION = FORECAST_FIELDS.index("prediction")
+_CACHED_LABEL_TYPES = (str, int, bool)
+_NUMBER_TYPES = frozenset([float, int, bool, np.float64, np.float32, np.int64])
+_TARGET, _WEIGHT = range(2)
+_NUMBER, _TIME, _CLOCK, _DUE, _LOCAL_TIME = range(5)
+
+
+class Receipt(NamedTuple):
+    """What became of a row with an id."""
+
+    forecast: Forecast
+    is_repeat: bool
+    label: str | None  # what became of its own label or an early one, as `Intake.bring` says
+
+
+class SingleRows(Intake):
+    """Holds one row's buffers. After each call, `warning` says what was odd about the row."""
+
+    def __init__(self, models: ModelSet) -> None:
+        super().__init__(models)
+        self.encoder = models.encoder
+        self.warning: str | None = None
+        self.absent: list[str] = []  # the columns that the row was expected to have
+        self._key = NO_KEY
+        self._names: tuple[Any, ...] | None = None  # of a dict whose values are the cells, in order
+        self._codes_by_label: dict[tuple[type, Any], float] = {}
+        self._is_foreign = False
+        self._explain = 0
+        self._allocate()
+
+    def _allocate(self) -> None:
+        self._width, self._codes = len(self.encoder.columns), self.encoder.codes
+        numbers, counters = np.array([np.nan, 1.0]), np.array([0, NO_TIME, 0, 0, NO_TIME])
+        side_inputs = np.zeros((1 if self.encoder.roles.given else 0, 2))
+        position, time, clock, due, local_time = counters[:, None]
+        batch = Encoded(
+            np.zeros((1, self._width)), numbers[:1], numbers[1:], side_inputs, position, time,
+            clock, due, local_time, np.zeros((1, 2), np.int64), np.zeros(TEXT_CHARACTERS, np.int32),
+            np.zeros(1, bool),
+        )  # fmt: skip
+        self._rows, self._answers = rows_for(batch, self._codes, True, False, self._explain)
+        self._passage = Passage(self.gate, self._rows)
+        self._passage.is_live = True
+        self._verdicts, self._keys = self._passage.verdicts.data, self._passage.keys.data
+        self._numbers: Any = numbers.data
+        self._cells: Any = batch.cells
+        self._counters = counters.data
+        self._text_span, self._text = batch.text_spans[0].data, batch.text
+        self._values = self._rows.forecasts[0].view(np.float64).data
+        self._pack = struct.Struct(f"{self._width}d").pack_into
+        self._ready: dict[str, list[Engine]] = {}  # engines known to have room
+
+    @property
+    def is_new_key(self) -> bool:
+        return self._key not in self.models.engines
+
+    def explain(self, count: int) -> None:
+        """How many reasons the next forecasts give."""
+        if count != self._explain:
+            self._explain = check_explain(count)
+            self._rows.reasons = np.zeros((min(count, 1), count, REASON_PARTS))
+
+    def _load_plainly(self, x: Features, learns: bool) -> bool:
+        """False unless the row has just the model's columns, and needs nothing more."""
+        self.warning, self.absent, self._is_foreign = None, [], False
+        if (
+            type(x) is not dict
+            or tuple(x) != self._names
+            or self._width != len(self.encoder.columns)
+        ):
+            return False
+        try:
+            if _NUMBER_TYPES.issuperset(map(type, x.values())):
+                self._pack(self._cells, 0, *x.values())
+                return True
+        except (struct.error, OverflowError):
+            pass
+        if any(map(is_free_text, x.values())):
+            return False
+        columns = self.encoder.columns
+        remembered = [len(column.texts) for column in columns] if learns else []
+        try:
+            cells = [
+                value if type(value) is float else column.cell(value, learns)
+                for column, value in zip(columns, x.values(), strict=True)
+            ]
+        except InputError:  # nested, or bad: the general way deals with both
+            for column, count in zip(columns, remembered, strict=False):
+                column.keep_first_texts(count)
+            return False
+        self._pack(self._cells, 0, *cells)
+        return True
+
+    def _load_generally(self, x: Features, learns: bool, is_asked: bool = True) -> None:
+        """`is_asked` says that the caller wants an answer, and so is told of absent columns."""
+        if not isinstance(x, Mapping):
+            raise InputError(f"a row must be a dict of features, not a {type(x).__name__}")
+        models, encoder, roles = self.models, self.encoder, self.encoder.roles
+        self._names = None
+        x, spelled = flattened(x), x
+        key, names = NO_KEY, list(x)
+        if roles.by:
+            key = joined_key([name_of(one, encoder.notation) for one in _role_values(x, roles.by)])
+        if is_asked and not encoder.gives_labels:
+            self.absent = unexpectedly_absent(encoder, models.rows, names)
+        if not encoder.gives_labels and is_foreign(encoder, models.rows, names):
+            self.absent = absent_columns(encoder, names)
+            if learns and models.foreign.to_set_aside(encoder, models.rows, names, 1):
+                self._is_foreign = True
+                x = {name: one for name, one in x.items() if encoder.has_a_role(name, names)}
+        with encoder.all_or_nothing():
+            models.check_room_for([key] * learns)
+            cells, time, local_time, text = encoder.encode_row(x, key, learns)
+            side_inputs = None
+            if roles.given:
+                said = _role_values(x, roles.given)[0], x.get(roles.probability or "")
+                side_inputs = encoder.encode_side_inputs(*said)
+        if len(cells) != self._width:
+            self._allocate()
+        self._key = key
+        self._pack(self._cells, 0, *cells)
+        self._counters[_TIME], self._counters[_LOCAL_TIME] = time, local_time
+        self._text_span[1] = size = len(text) // self._text.itemsize
+        if size:
+            self._text[:size] = np.frombuffer(text, "<i4")
+        if side_inputs:
+            self._rows.side_inputs[0] = side_inputs
+        has_rules = size or encoder.free_text.starts or encoder.notation.missing_numbers
+        plain = not has_rules and not (
+            roles.time or roles.by or roles.given or any(c.is_category for c in encoder.columns)
+        )
+        if plain and list(map(str, spelled)) == encoder.column_names():
+            self._names = tuple(spelled)
+        if self.absent:
+            self.warning = (
+                absence_warning(self.absent) + ". The row is not learned" * self._is_foreign
+            )
+
+    def _make_room(self) -> None:
+        """After new labels: the loaded row moves to wider buffers."""
+        old = self._rows
+        self._allocate()
+        self._rows.cells[:], self._rows.side_inputs[:] = old.cells, old.side_inputs
+        self._rows.times[:], self._rows.local_times[:] = old.times, old.local_times
+        self._rows.text_spans[:], self._rows.text[:] = old.text_spans, old.text
+
+    def _engines(self) -> list[Engine]:
+        if len(self.encoder.labels.values) != self._codes:
+            self._make_room()
+        engines = self._ready.get(self._key)
+        if engines is None:
+            engines = self._ready[self._key] = self.models.engines_of(self._key)
+            for engine in engines:
+                engine.make_room(self._width, self._codes)
+        return engines
+
+    @contextmanager
+    def _as_a_question(self, x: Features) -> Iterator[None]:
+        # The user's own code must see every column, so for it those that are new are kept.
+        with self.encoder.all_or_nothing(keeps=self.encoder.is_watched):
+            self._load_generally(x, False)
+            self.warning = self.warning or self.models.new_key_warning([self._key])
+            yield
+
+    def ask(self, x: Features) -> Any:
+        """The first model's prediction. Nothing changes."""
+        if self._load_plainly(x, False):
+            self._answer()
+        else:
+            with self._as_a_question(x):
+                self._answer()
+        value = self._values[_PREDICTION]
+        if self.models.regress:
+            return value
+        return self.encoder.labels.values[int(value)] if value == value else None
+
+    def ask_in_full(self, x: Features) -> Forecast:
+        if self._load_plainly(x, False):
+            return self.forecast(self._answer())
+        with self._as_a_question(x):
+            return self.forecast(self._answer())
+
+    def _answer(self) -> Engine:
+        if self._counters[_TIME] == NO_TIME and not self.encoder.roles.by:
+            lead = self._engines()[0]
+        else:
+            if self.encoder.codes != self._codes:
+                self._make_room()
+            lead = self.lead_at(self._key, self._counters[_TIME])
+            lead.make_room(self._width, self._codes)
+        self._rows.predict_only = True
+        lead.run(self._rows)
+        return lead
+
+    def _arrive(self, target: float, weight: float, identity: int | None = None) -> Engine:
+        """The loaded row goes through the gate, and then every model. Gives the first."""
+        models = self.models
+        if self.encoder.roles.assume is not None:
+            self.encoder.assumed_code()  # it may be a new label, which needs room
+        engines = self._engines()
+        passage, rows = self._passage, self._rows
+        if identity is not None or passage.has_ids:
+            passage.has_ids, passage.identities[0] = identity is not None, identity or 0
+            passage.is_live = identity is None or not self.encoder.roles.id
+            passage.outcomes[:] = rows.are_assumed[0] = 0
+        if self._is_foreign or models.foreign.run:
+            models.foreign.note(self._is_foreign, 1, models.rows)
+        self._keys[0] = self.gate.number_of(self._key)
+        self._numbers[_TARGET], self._numbers[_WEIGHT] = target, 0.0 if self._is_foreign else weight
+        self._counters[_NUMBER], self._counters[_DUE] = models.rows + 1, AT_ONCE
+        self.admit(passage)
+        models.rows += 1
+        self.encoder.count_row(self._cells.tobytes())
+        if verdict := self._verdicts[0]:
+            self.warning = self.warning or ROW_WARNINGS.get(verdict)
+        if self._numbers[_WEIGHT] != weight and not self._is_foreign:
+            self.warning = "the weight is far above any before, and counts as the heaviest of those"
+        rows.predict_only = False
+        for engine in reversed(engines):  # the first's answer stays
+            if not engine.is_live:
+                engine.go_live()
+            if verdict == clocks.SET_BACK:
+                engine.rewind(self._counters[_TIME])
+            engine.run(rows)
+        return engines[0]
+
+    def learn(self, x: Features, y: Any, weight: Any) -> None:
+        """A row with no id, whose label has come."""
+        weight = 1.0 if weight == 1.0 else checked_weight(weight)
+        encoder, is_known = self.encoder, True
+        if self.models.regress:
+            is_plain = type(y) is float and not encoder.notation.missing
+            target = y if is_plain and abs(y) <= LARGEST_NUMBER else encoder.encode_target(y)
+        elif type(y) in _CACHED_LABEL_TYPES and (type(y), y) in self._codes_by_label:
+            target = self._codes_by_label[type(y), y]
+        else:
+            is_known = False
+        if is_known:
+            if not self._load_plainly(x, True):
+                self._load_generally(x, True, False)
+            encoder.labels.taken += not self.models.regress
+        else:
+            with encoder.all_or_nothing():
+                target = encoder.encode_target(y, is_outcome=True)
+                if not self._load_plainly(x, True):
+                    self._load_generally(x, True, False)
+            is_cached = type(y) in _CACHED_LABEL_TYPES and len(self._codes_by_label) < 10_000
+            if is_cached and encoder.labels.is_established(y):
+                self._codes_by_label[type(y), y] = target
+        self._arrive(target, weight)
+
+    def hold(
+        self, x: Features, identifier: Hashable, weight: Any, target: float = math.nan
+    ) -> Receipt:
+        """Answer a row with an id, which then waits for its label unless that has come."""
+        weight, identity = checked_weight(weight), self.identity_of(identifier)
+        entries = self.entries_of(np.array([identity]))
+        if self.are_repeats(entries)[0]:
+            forecast = self.ask_in_full(x)
+            if self.are_other_rows(entries, self._rows.times)[0]:
+                raise InputError(
+                    f"a row of another time has had the id {shown(identifier)}. Give each its own"
+                )
+            self.warning = "a row with this id has come before, so this one is not learned"
+            label = None if math.isnan(target) else self.bring_now(identity, target)
+            return Receipt(forecast, True, label)
+        if not self._load_plainly(x, True):
+            self._load_generally(x, True)
+        forecast = self.forecast(self._arrive(target, weight, identity))
+        has_label = not math.isnan(self._numbers[_TARGET]) and not self._rows.are_assumed[0]
+        was_brought = not math.isnan(target) or entries[0, STATE]
+        self.settle([self._key])
+        self.expire()
+        return Receipt(forecast, False, "matched" if has_label else "late" if was_brought else None)
+
+    def target_of(self, y: Any, as_sent: str) -> float:
+        """Of a label that comes by id. NaN if it is set aside as a one-off."""
+        set_aside = self.encoder.labels.newcomers.aside_count
+        target = self.encoder.encode_target(y, is_outcome=True)
+        if math.isnan(target) and self.encoder.labels.newcomers.aside_count == set_aside:
+            raise InputError(f"the label {as_sent} is missing or unusable")
+        return target
+
+    def is_waiting(self, identifier: Hashable) -> bool:
+        return self.state_of(self.identity_of(identifier)) == WAITING
+
+    def probabilities(self) -> dict[Any, float]:
+        pairs = zip(
+            self.encoder.labels.values, self._answers.probabilities[0].tolist(), strict=False
+        )
+        return {label: chance for label, chance in pairs if chance == chance}
+
+    def forecast(self, lead: Engine) -> Forecast:
+        """Of the row that was run last."""
+        record = dict(zip(FORECAST_FIELDS, self._answers.forecasts.item(0), strict=True))
+        known = {name: value if math.isfinite(value) else None for name, value in record.items()}
+        limit, prediction = self.models.risk.abstain_above, known["prediction"]
+        abstained = limit is not None and not record["risk"] <= limit
+        roles = self.encoder.roles
+        extra: dict[str, Any] = {"untrained": not (record["classes"] or self.encoder.gives_labels)}
+        if known["stride"]:
+            extra |= {"window": int(record["memory"]), "stride": int(record["stride"])}
+        if roles.alerts or roles.cost_of_alert:
+            extra["alert"] = bool(record["alert"])
+        if self._explain:
+            extra["reasons"] = lead.wording().of_rows(self._rows.reasons)[0]
+        if self.models.regress:
+            extra |= {"lower": record["lower"], "upper": record["upper"]}
+        else:
+            chances = self.probabilities()
+            prediction = None if prediction is None else self.encoder.label_of(int(prediction))
+            members = itertools.compress(self.encoder.labels.values, self._answers.members[0])
+            likeliest = sorted(members, key=lambda label: -chances[label])
+            labels = None if prediction is None else tuple(dict.fromkeys([prediction, *likeliest]))
+            extra |= {
+                "probabilities": chances,
+                "set": labels,
+                "minimax_risk": known["minimax_risk"],
+            }
+        return Forecast(None if abstained else prediction, known["risk"], abstained, **extra)
+
+
+def _role_values(x: dict[str, Any], name: str) -> list[Any]:
+    if not (parts := find_parts(name, list(x))):
+        raise InputError(f"the row needs {shown(name)}, which the model was set up to read")
+    return [x[part] for part in parts]
+
+
+def checked_weight(weight: Any) -> float:
+    try:
+        if 0 <= float(weight) <= LARGEST_NUMBER:
+            return float(weight)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{WEIGHT_RULE}; got {shown(weight)}")

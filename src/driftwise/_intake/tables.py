@@ -1,0 +1,213 @@
+"""Tables on their way through the intake."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise._base.durations import HOUR
+from driftwise._base.errors import InputError, shown
+from driftwise._compiled.state import Doubles2, Flags, Longs
+from driftwise._contract.learner import NO_TIME
+from driftwise._engine.rows import Answers, rows_for
+from driftwise._intake import clock as clocks
+from driftwise._intake.gate import Passage
+from driftwise._intake.intake import Intake
+from driftwise._intake.keys import NO_KEY
+from driftwise._intake.ledger import ROW
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.notices import DAYLIGHT_SAVING, MENDING, notices_of
+from driftwise._intake.pieces import Batch, Piece, encoded_piece
+from driftwise._io.encoder import placed_errors
+from driftwise._io.parsing.ids import hashed_ids
+from driftwise._io.parsing.names import resolved_column
+
+LABEL_COUNTS = ("matched", "unmatched", "repeated", "conflicting", "late")
+_REPEATED_SHARE, _REPEATED_ROWS = 0.1, 10  # of one table; past both, the column is no id
+# More of a table's rows than these shares, and it is out of order or has been replayed before.
+_LATE_SHARE, _OLD_SHARE = 0.5, 0.05
+_WARNINGS = {
+    "old_rows": "{} rows were in an earlier run, and are not scored or learned again",
+    "twin_rows": "{} rows repeat the id of an earlier row, and are left out",
+    "unmatched": "{} labels match no row's id. They are kept, in case their rows come",
+    "repeated": "{} labels had come before, and are not learned again",
+    "conflicting": "{} labels differ from those that their rows already have, which stand",
+    "late": "{} labels came after their rows had stopped waiting, and are not learned",
+    "premature": "{} labels are dated before their rows. Check the time zones",
+    "instant": "{} labels have no time, so each is learned straight after its row. If they "
+    "came later, that flatters the result: give `label_time` or `delay`",
+}
+
+
+class TableIntake(Intake):
+    """`take` readies a piece, and may run ahead of `replay` on another thread if it has no ids."""
+
+    def __init__(self, models: ModelSet) -> None:
+        super().__init__(models)
+        self.first_row = self._position = models.rows
+        self.notices_before = notices_of(models)
+        self._early_before = self.ledger.early
+        self._disorder: InputError | None = None
+
+    def identities_of(self, piece: Piece) -> Longs:
+        encoder = self.models.encoder
+        name = resolved_column(str(encoder.roles.id), piece.table.column_names)
+        with placed_errors(name, piece.numbers):
+            return hashed_ids(piece.table.column(name), encoder.notation)
+
+    def take(
+        self, piece: Piece, outcomes: pa.Table | None = None, positions: Longs | None = None
+    ) -> Batch | None:
+        """None if no row is new. Rows with `outcomes` have no ids, and their labels have come."""
+        models, identities = self.models, None
+        if models.encoder.roles.id and outcomes is None:
+            piece, identities = self._fresh_rows(piece)
+        if not (count := len(piece.numbers)):
+            return None
+        positions = self._position + 1 + np.arange(count) if positions is None else positions
+        names = piece.table.column_names
+        foreign = models.foreign.to_set_aside(models.encoder, self._position, names, count)
+        if foreign == count:
+            roles = [one for one in names if models.encoder.has_a_role(one, names)]
+            piece = piece._replace(table=piece.table.select(roles))
+        batch = encoded_piece(models, piece, positions, True, outcomes)
+        models.encoder.count_cells(batch.encoded.cells)
+        models.foreign.note(foreign, count, self._position)
+        batch.encoded.weights[:foreign] = 0
+        self._position += count
+        batch = batch._replace(rows=count)
+        if len(batch.encoded.side_inputs):  # a row of which the monitored model said nothing
+            are_answered = ~np.isnan(batch.encoded.side_inputs[:, 0])
+            batch = batch.part(are_answered)
+            identities = None if identities is None else identities[are_answered]
+        return self._admitted(batch, identities, is_live=outcomes is not None)
+
+    def _admitted(self, batch: Batch, identities: Longs | None, is_live: bool) -> Batch:
+        passage = Passage(self.gate, rows_for(batch.encoded, 0, False, False)[0])
+        names = batch.keys.names if batch.keys else [NO_KEY]
+        numbers = np.array([self.gate.number_of(name) for name in names], np.int64)
+        passage.keys[:] = numbers[batch.keys.indices if batch.keys else 0]
+        passage.is_live, passage.has_ids = is_live, identities is not None
+        if identities is not None:
+            passage.identities = identities
+        self.admit(passage)
+        self.count_outcomes(passage)
+        if passage.verdicts.any() and not is_live:
+            self._note_disorder(batch, passage.verdicts)
+        set_back = passage.verdicts == clocks.SET_BACK
+        return batch._replace(set_back=set_back if set_back.any() else None)
+
+    def _note_disorder(self, batch: Batch, verdicts: Longs) -> None:
+        """A file that starts a model can be sorted. One that goes on from a model may have a few
+        rows that are old, since no sorting can put them before the saved ones."""
+        are_old = verdicts == clocks.BEHIND
+        if not self.first_row:
+            are_old |= verdicts == clocks.GOING_BACK
+        are_late = are_old | (verdicts == clocks.LATE)
+        self.counts["late_times"] += int(are_late.sum())
+        self.counts["old_times"] += int(are_old.sum())
+        if are_old.any() and self.counts["old_times"] == are_old.sum():
+            self._disorder = self._backwards(batch, are_old)
+        elif are_late.any() and self._disorder is None:
+            self._disorder = self._backwards(batch, are_late)
+        if self.counts["old_times"] and not self.first_row:
+            self.check_order()
+
+    def _backwards(self, batch: Batch, are_wrong: Flags) -> InputError:
+        roles, row = self.models.encoder.roles, int(np.argmax(are_wrong))
+        times, local_times = batch.encoded.times, batch.encoded.local_times
+        is_fold = 0 < times[max(row - 1, 0)] - times[row] <= HOUR and times[row] == local_times[row]
+        hints = [
+            *[DAYLIGHT_SAVING] * (bool(is_fold) and not roles.timezone),
+            "Use `sort=True` to put a file in order",
+            *["When resuming, give only rows that follow the saved ones", MENDING]
+            * bool(self.first_row),
+        ]
+        return InputError(
+            f"row {batch.numbers[row]}, column {shown(roles.time)}: time runs backwards, to before "
+            f"a row that has been replayed. {'. '.join(hints)}"
+        )
+
+    def check_order(self) -> None:
+        """Once the whole table has been taken."""
+        rows, is_resumed = self._position - self.first_row, bool(self.first_row)
+        allowed_old = max(_OLD_SHARE * rows, rows > 2) * is_resumed
+        allowed_late = max(_LATE_SHARE * rows, is_resumed)
+        if self._disorder and (
+            self.counts["old_times"] > allowed_old or self.counts["late_times"] > allowed_late
+        ):
+            raise self._disorder
+
+    def _fresh_rows(self, piece: Piece) -> tuple[Piece, Longs]:
+        """Without the rows whose ids have been seen. A label that those now have is brought."""
+        identities = self.identities_of(piece)
+        entries = self.entries_of(identities)
+        are_seen, are_firsts = self.are_repeats(entries), np.zeros(len(identities), bool)
+        are_firsts[np.unique(identities, return_index=True)[1]] = True
+        are_old, are_fresh = are_seen & (entries[:, ROW] <= self.first_row), ~are_seen & are_firsts
+        self.counts["rows"] += len(identities)
+        self.counts["old_rows"] += int(are_old.sum())
+        self.counts["twin_rows"] += int((~are_fresh & ~are_old).sum())
+        if self.counts["twin_rows"] > max(_REPEATED_ROWS, _REPEATED_SHARE * self.counts["rows"]):
+            raise self._misnamed(piece, ~are_fresh & ~are_old, "many rows share their id")
+        if are_old.any():
+            self._take_again(piece.part(are_old), identities[are_old], entries[are_old])
+        return piece.part(are_fresh), identities[are_fresh]
+
+    def _misnamed(self, piece: Piece, are_wrong: Flags, problem: str) -> InputError:
+        return InputError(
+            f"row {piece.numbers[np.argmax(are_wrong)]}, column "
+            f"{shown(self.models.encoder.roles.id)}: {problem}. `id` needs a column in which each "
+            "row has its own value, from one file to the next"
+        )
+
+    def _take_again(self, piece: Piece, identities: Longs, entries: Doubles2) -> None:
+        encoder, rows = self.models.encoder, entries[:, ROW].astype(np.int64)
+        remarks, encoder.remarks = encoder.remarks, None
+        try:
+            again = encoded_piece(self.models, piece, rows, learns=False).encoded
+        finally:
+            encoder.remarks = remarks
+        if (are_others := self.are_other_rows(entries, again.times)).any():
+            raise self._misnamed(piece, are_others, "a row of another time has had this id")
+        self.bring(identities, *encoder.encode_labels(piece.table, piece.numbers, again))
+
+    def replay(
+        self,
+        batch: Batch,
+        keep: bool = False,
+        explain: int = 0,
+        run_all: Callable[..., Iterable[Any]] = map,
+    ) -> Answers:
+        self.models.rows += batch.rows
+        answers = self.models.replay(
+            batch.encoded, batch.keys, keep, explain, run_all, batch.set_back
+        )
+        self.expire()
+        return answers
+
+    def ask(self, piece: Piece, explain: int = 0) -> tuple[Batch, Answers]:
+        """Answer rows, and change nothing."""
+        batch = encoded_piece(self.models, piece, self.models.rows + piece.numbers, learns=False)
+        asked = self.asked_at(int(batch.encoded.times.min()) if len(piece.numbers) else NO_TIME)
+        return batch, self.models.replay(batch.encoded, batch.keys, True, explain, asked=asked)
+
+    def conclude(self) -> dict[str, Any]:
+        """Once all rows and labels are in. Gives more keys for the result."""
+        if not self.models.encoder.roles.id:
+            return {}
+        self.settle()
+        self.counts["unmatched"] = max(self.ledger.early - self._early_before, 0)
+        self.ledger.drop_surplus_labels()
+        return {
+            "labels": {name: self.counts[name] for name in LABEL_COUNTS},
+            "repeated_rows": self.counts["old_rows"] + self.counts["twin_rows"],
+        }
+
+    def warnings(self) -> list[str]:
+        """Call it after `conclude`."""
+        counts = self.counts
+        return [
+            text.format(f"{counts[name]:,}") for name, text in _WARNINGS.items() if counts[name]
+        ]

@@ -1,0 +1,1 @@
+"""What cells mean: numbers, labels, ids, times and text."""

@@ -1,0 +1,134 @@
+"""Labels and keys: any values, numbered in order of first appearance."""
+
+import datetime
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.errors import InputError, shown
+from driftwise._base.limits import CLASSES
+from driftwise._io.parsing.newcomers import Newcomers
+from driftwise._io.parsing.notation import AS_NAME, TRUTHS, Notation
+from driftwise._io.parsing.numbers import readings
+from driftwise._io.parsing.values import text_of
+
+_WHOLE = re.compile(r"([+-]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,2}|\.0*)?", re.ASCII)
+
+
+def identity_of(value: Any) -> str:
+    """One text for every spelling of a value: 1, 1.0, "1" and "+1", or True and "TRUE"."""
+    text = text_of(value)
+    if match := _WHOLE.fullmatch(text):
+        return str(int(match[1]))
+    return text.lower() if text.lower() in TRUTHS else text
+
+
+def name_of(value: Any, notation: Notation) -> str:
+    """The identity of a label or a key. Empty if it is missing."""
+    text = notation.text(value, AS_NAME)
+    if notation.missing_numbers and not notation.missing_numbers.isdisjoint(
+        readings(text).values()
+    ):
+        return ""
+    return identity_of(text)
+
+
+def joined_key(parts: Sequence[str]) -> str:
+    """The key of a row, from those of its columns."""
+    if len(parts) == 1:
+        return parts[0]
+    return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+
+
+def natural(value: Any, from_text: bool) -> Any:
+    """The value to show. A file's "3" becomes 3, as it would in a frame."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    return int(text) if from_text and _WHOLE.fullmatch(text) and text == identity_of(text) else text
+
+
+class Labels:
+    def __init__(self, notation: Notation, values: list[Any] | None = None) -> None:
+        self.notation, self.values = notation, values or []
+        self._codes = {
+            self.notation.class_of(identity_of(one)): code for code, one in enumerate(self.values)
+        }
+        # Labels met with spaces around them, and without. Replaced and never changed, so easy to
+        # take back.
+        self.padded: set[str] = set()
+        self.bare: set[str] = set()
+        self.allowed: Sequence[str] = ()  # any label, if empty
+        self.taken, self.newcomers = 0, Newcomers()  # of the outcomes of rows
+
+    def find(self, text: str) -> int:
+        """The code of a label as the user typed it, or -1 if it has not been met."""
+        return self._codes.get(self.notation.class_of(identity_of(text)), -1)
+
+    def code_of_typed(self, text: str) -> float:
+        """Met for the first time, it takes the type of the other labels."""
+        if (code := self.find(text)) >= 0:
+            return code
+        kinds = {type(value) for value in self.values}
+        is_truth = kinds == {bool} or (not kinds and identity_of(text) in TRUTHS)
+        if is_truth and self.notation.class_of(identity_of(text)) in ("0", "1"):
+            return self.code(self.notation.class_of(identity_of(text)) == "1")
+        return self.code(text, from_text=kinds != {str})
+
+    def check_allowed(self, value: Any) -> None:
+        allowed = [self.notation.class_of(identity_of(one)) for one in self.allowed]
+        if allowed and self.notation.class_of(identity_of(value)) not in allowed:
+            raise InputError(
+                f"the label {shown(value)} is not among `classes` {','.join(self.allowed)}"
+            )
+
+    def code(self, value: Any, from_text: bool = False) -> float:
+        """NaN for a missing label."""
+        identity = name_of(value, self.notation)
+        if not identity:
+            return math.nan
+        name = self.notation.class_of(identity)
+        if name not in self._codes:
+            self.check_allowed(value)
+            if len(self.values) == CLASSES:
+                raise InputError(
+                    f"{shown(value)} would be class number {CLASSES + 1:,}, and the limit is "
+                    f'{CLASSES:,}. If the target is a quantity, use `task="regress"`; if it is an '
+                    "id, choose another `target`"
+                )
+            self._codes[name] = len(self.values)
+            is_time = isinstance(value, np.datetime64 | np.timedelta64 | datetime.timedelta)
+            self.values.append(natural(self.notation.value(value) if is_time else value, from_text))
+        if isinstance(value, str):
+            if value != value.strip():
+                self.padded = self.padded | {identity}
+            elif identity not in self.bare:
+                self.bare = self.bare | {identity}
+        return self._codes[name]
+
+    def is_established(self, value: Any) -> bool:
+        """Whether taking this outcome would change nothing but the count."""
+        name = self.notation.class_of(name_of(value, self.notation))
+        return name in self._codes and name not in self.newcomers.lone
+
+    def take(self, value: Any, from_text: bool = False) -> float:
+        """The code of a row's outcome. NaN if it is missing, or is set aside as a one-off."""
+        if not (name := self.notation.class_of(name_of(value, self.notation))):
+            return math.nan
+        self.taken += 1
+        if name in self.newcomers.lone:
+            self.newcomers = self.newcomers.after_repeat(name)
+        elif name not in self._codes and not self.allowed:
+            self.newcomers, is_class = self.newcomers.after_new(name, self.taken, len(self.values))
+            if not is_class:
+                return math.nan
+        return self.code(value, from_text)
+
+    def truncate(self, count: int) -> None:
+        if len(self.values) > count:
+            self._codes = {name: code for name, code in self._codes.items() if code < count}
+            del self.values[count:]

@@ -1,0 +1,215 @@
+"""When rows and their labels arrive."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftwise._base.durations import DAY
+from driftwise._base.zones import zone_named
+from driftwise._compiled.state import Longs
+from driftwise._config.roles import Roles
+from driftwise._contract.forecast import NEVER
+from driftwise._contract.learner import NO_TIME
+from driftwise._io.parsing.columns import Reject, map_distinct, map_values, overlook
+from driftwise._io.parsing.local_times import (
+    KeyOfRow,
+    RepeatedHour,
+    ZonePlacer,
+    label_times,
+    times_to_sort_by,
+)
+from driftwise._io.parsing.notation import Notation
+from driftwise._io.parsing.time_parts import parts_reader
+from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, TimeReader, Written
+from driftwise._io.parsing.values import MIXED, plain, scalar, values_in
+
+_WAIT = r"^\s*[\d.]+ ?(d|days?|w|weeks?|hours?|min|minutes?|seconds?)\b"
+_WAIT_PROBLEM = (
+    "the label time is a number or a length of time, and not a date. If it is the wait for the "
+    "label, add it to the row's time, or give it the type of a duration in a frame or Parquet "
+    "file. For one wait for all rows, use `delay`"
+)
+
+Latest = Callable[[str], tuple[int, int]]  # a key's latest time, in UTC and on the local clock
+
+
+def _no_time(key: str) -> tuple[int, int]:
+    return NO_TIME, NO_TIME
+
+
+def _zone_of(roles: Roles) -> ZoneInfo | None:
+    return zone_named(roles.timezone) if roles.timezone else None
+
+
+class Timing:
+    """Reads the time columns. Rows get a time in UTC and a local time."""
+
+    def __init__(self, date_format: str | None, notation: Notation) -> None:
+        self.reader = TimeReader(date_format, notation)
+        self.zones = ZonePlacer()
+        self.latest: Latest = _no_time  # its owner keeps the clocks
+        self.has_clocks = False  # the rows' times are more than dates
+        self.labels_are_dates = False  # though their type is a timestamp
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "date_format": self.reader.date_format,
+            "day_first": self.reader.day_first,
+            "digits_are_dates": dict(self.reader.digits_are_dates),
+            "repeated_hours": {key: list(latest) for key, latest in self.zones.latest.items()},
+            "has_clocks": self.has_clocks,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.reader.date_format, self.reader.day_first = saved["date_format"], saved["day_first"]
+        self.reader.digits_are_dates = dict(saved["digits_are_dates"])
+        self.zones.latest = {
+            key: RepeatedHour(*map(int, latest)) for key, latest in saved["repeated_hours"].items()
+        }
+        self.has_clocks = bool(saved["has_clocks"])
+
+    def study(self, parts: list[pa.ChunkedArray], labels: pa.ChunkedArray | None) -> None:
+        """Settle from a sample what no single value shows."""
+        if parts:
+            self.reader.study(plain(parts[0]), "row")
+            self.has_clocks |= self._has_clocks(parts)
+        if parts and labels is not None:
+            self.study_labels(labels)
+
+    def study_labels(self, labels: pa.ChunkedArray) -> None:
+        if pa.types.is_duration(labels.type):
+            return
+        self.reader.study(labels := plain(labels), "label")
+        self.labels_are_dates = self._are_dates(labels)
+
+    def _has_clocks(self, parts: list[pa.ChunkedArray]) -> bool:
+        return not _at_midnight(self.written(parts, overlook)).all()
+
+    def _are_dates(self, labels: pa.ChunkedArray) -> bool:
+        is_typed = pa.types.is_temporal(labels.type) or labels.type == MIXED
+        return is_typed and bool(_at_midnight(self.reader.column(labels, overlook, "label")).all())
+
+    def _in_place_of_no_time(self, key: str) -> tuple[int, int]:
+        return self.latest(key)
+
+    def of_row(self, parts: Sequence[Any], roles: Roles, key: str, learns: bool) -> tuple[int, int]:
+        if len(parts) == 1:
+            time, offset = self.reader.one(parts[0])
+        else:
+            time, offset = parts_reader(self.reader)(list(map(scalar, parts)))
+        if time == NO_TIME and learns:
+            return self._in_place_of_no_time(key)
+        return self.zones.place_one(time, offset, _zone_of(roles), key, learns)
+
+    def written(self, parts: list[pa.ChunkedArray], reject: Reject) -> Written:
+        if len(parts) == 1:
+            return self.reader.column(plain(parts[0]), reject)
+        self.reader.study(plain(parts[0]), "row")
+        rows = list(zip(*(map(scalar, values_in(plain(part))) for part in parts), strict=True))
+        read = parts_reader(self.reader)
+        return Written.of(map_values(rows, np.arange(len(rows)), read, np.int64, reject))
+
+    def of_rows(
+        self,
+        parts: list[pa.ChunkedArray],
+        roles: Roles,
+        key_of: KeyOfRow,
+        learns: bool,
+        reject: Reject,
+        note_gaps: Reject,
+    ) -> tuple[Longs, Longs, NDArray[np.bool_]]:
+        """The times, and which were unreadable. A row with none takes its key's time before it."""
+        are_bad = np.zeros(len(parts[0]), bool)
+
+        def reject_and_keep(wrong: NDArray[np.bool_], problem: str) -> None:
+            are_bad[wrong] = True
+            reject(wrong, problem)
+
+        written = self.written(parts, reject_and_keep)
+        times, local_times = self.zones.place(written, _zone_of(roles), key_of, learns)
+        if learns and (gaps := times == NO_TIME).any():
+            note_gaps(gaps & ~are_bad, "the time is missing")
+            times, local_times = _filled(times, local_times, key_of, self.latest)
+        return times, local_times, are_bad
+
+    def of_labels(
+        self, column: pa.ChunkedArray, roles: Roles, times: Longs, local: Longs, reject: Reject
+    ) -> Longs:
+        """When each label falls due. A typed duration is the wait after its row."""
+        column = plain(column)
+        if pa.types.is_duration(column.type):
+            waits = np.array(self.reader.notation.plain(column).fill_null(NO_TIME))
+            reject(is_negative := (waits < 0) & (waits != NO_TIME), "the wait is less than zero")
+            return np.where(is_negative | (waits == NO_TIME), NEVER, times + waits)
+        are_bad, problems = np.zeros(len(column), bool), {}
+
+        def gather(wrong: NDArray[np.bool_], problem: str) -> None:
+            if (wrong & ~are_bad).any():
+                problems[int(np.argmax(wrong & ~are_bad))] = problem
+                are_bad[wrong] = True
+
+        if column.type == pa.string():
+            are_waits = pc.match_substring_regex(column, _WAIT, ignore_case=True)
+            gather(np.array(are_waits.fill_null(False)), _WAIT_PROBLEM)
+        written = self.reader.column(column, gather, "label")
+        are_given = written.times != NO_TIME
+        if self.has_clocks:
+            written = self._at_end_of_day(written, column, roles, local - times)
+        dues = label_times(written, _zone_of(roles), times)
+        gather(
+            are_given & (dues < times) & (written.offsets == NOT_A_DATE) & (local != NO_TIME),
+            _WAIT_PROBLEM,
+        )
+        gather(
+            are_given & (dues < times),
+            "the label time is before the row's time, and a label cannot be known before its row. "
+            "Check that `time` and `label_time` are the right way round, and in one time zone",
+        )
+        if problems:
+            reject(are_bad, problems[min(problems)])
+        return np.where(are_given & ~are_bad, dues, NEVER)
+
+    def _at_end_of_day(
+        self, written: Written, column: pa.ChunkedArray, roles: Roles, row_offsets: Longs
+    ) -> Written:
+        """Beside clock times, a label with only a date is known when that day is over."""
+        are_bare = _at_midnight(written) & (written.offsets != NOT_A_DATE)
+        if column.type == pa.string() and are_bare.any():
+            are_bare &= (written.offsets == NO_ZONE) & map_distinct(column, _lacks_clock, bool)
+        elif not (self.labels_are_dates or pa.types.is_date(column.type)):
+            return written
+        shifts = DAY - 1 - row_offsets * ((written.offsets == NO_ZONE) & (not roles.timezone))
+        return Written(written.times + shifts * are_bare, written.offsets)
+
+    def order(self, parts: list[pa.ChunkedArray], roles: Roles, key_of: KeyOfRow) -> Longs:
+        """Rows with one time keep their order, and a row with none stays after the one before."""
+        times = times_to_sort_by(self.written(parts, overlook), _zone_of(roles), key_of)
+        if (times == NO_TIME).any():
+            times, _ = _filled(times, times, key_of, _no_time)
+        return np.argsort(times, kind="stable")
+
+
+def _lacks_clock(text: str | None) -> bool:
+    return ":" not in (text or "") and sum(map(str.isdigit, text or "")) <= 8
+
+
+def _at_midnight(written: Written) -> NDArray[np.bool_]:
+    """True as well for what is not a date."""
+    local_times = written.times + written.offsets * (written.offsets != NO_ZONE)
+    return np.asarray((local_times % DAY == 0) | (written.offsets == NOT_A_DATE))
+
+
+def _filled(times: Longs, local: Longs, key_of: KeyOfRow, before: Latest) -> tuple[Longs, Longs]:
+    pairs = list(zip(times.tolist(), local.tolist(), strict=True))
+    latest: dict[str, tuple[int, int]] = {}
+    for row, pair in enumerate(pairs):
+        if pair[0] == NO_TIME:
+            pairs[row] = latest.get(key_of(row)) or before(key_of(row))
+        else:
+            latest[key_of(row)] = pair
+    return Written.of(np.array(pairs, np.int64))

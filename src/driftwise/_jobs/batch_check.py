@@ -1,0 +1,134 @@
+"""Whether a run's rows and labels are unlike any that the model has met, as after a bad export."""
+
+import math
+
+import numpy as np
+
+from driftwise._base.errors import shown
+from driftwise._contract.cells import LARGEST_NUMBER
+from driftwise._intake.keys import Keys
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.pieces import Batch
+from driftwise._monitor.metrics import timeline as column
+from driftwise._results.tally import Tally, combined, tally_of
+
+_FEWEST_BEFORE, _FEWEST_NOW = 200, 20  # labels or rows
+_TRIED_ROWS = 1000
+_FAR_SPREADS = 6.0
+_LOSS_FACTOR, _ERROR_MARGIN = 3.0, 0.35  # over the usual MAE, and above the usual error
+_ODDS_FACTOR, _STANDARD_ERRORS = 8.0, 6.0
+_MOST_WARNINGS = 5
+
+
+def _lead_tally(models: ModelSet) -> Tally | None:
+    labels = models.encoder.labels.values
+    tallies = [tally_of(engines[0], labels) for engines in models.engines.values()]
+    return combined(tallies) if tallies else None
+
+
+def _class_weights(tally: Tally) -> dict[str, float]:
+    return {name: float(counts[column.ACTUAL]) for name, counts in tally.confusion.items()}
+
+
+class BatchCheck:
+    """Make it before the run."""
+
+    def __init__(self, models: ModelSet) -> None:
+        self.models = models
+        tally = _lead_tally(models)
+        self._totals = tally.totals if tally else np.zeros(column.COLUMN_COUNT)
+        self._classes = _class_weights(tally) if tally else {}
+        self._has_past = self._totals[column.ROWS] >= _FEWEST_BEFORE
+        self._found: dict[str, str] = {}
+        models.encoder.finish_counting()
+        self._gaps = [
+            1 - sum(one.counts.values()) / max(models.rows, 1) for one in models.encoder.columns
+        ]
+
+    def try_rows(self, batch: Batch) -> None:
+        """The first rows, before any is learned, since a model soon adapts even to nonsense."""
+        if not self._has_past or len(batch.numbers) < _FEWEST_NOW:
+            return
+        encoded, first = batch.encoded.take(slice(_TRIED_ROWS)), slice(_TRIED_ROWS)
+        keys = batch.keys and Keys(batch.keys.names, batch.keys.indices[first])
+        self._compare_inputs(encoded.cells)
+        said = self.models.replay(encoded, keys, True, asked=self.models.lead_of).forecasts
+        are_known = ~np.isnan(encoded.targets) & (said["classes"] > 0)
+        gaps = np.abs(said["prediction"] - encoded.targets)[are_known]
+        if len(gaps) >= _FEWEST_NOW and not self.models.encoder.roles.assume:
+            self._compare_loss(float(np.mean(gaps if self.models.regress else gaps > 0)), True)
+
+    def _compare_inputs(self, cells: np.ndarray) -> None:
+        encoder = self.models.encoder
+        machines = [engines[0].machine for engines in self.models.engines.values()]
+        for position, usual_gaps in enumerate(self._gaps[: cells.shape[1]]):
+            name, values = encoder.columns[position].name, cells[:, position]
+            are_absent = values.view(np.int64) == np.float64(np.nan).view(np.int64)
+            numbers = values[np.abs(values) <= LARGEST_NUMBER]
+            if usual_gaps < 0.1 and are_absent.mean() > 0.9:
+                self._found[name] = f"the column {shown(name)} is nearly always missing"
+            if len(numbers) < _FEWEST_NOW or encoder.is_derived(name):
+                continue
+            scales = [
+                (scaler.centres[number], math.sqrt(scaler.variances[number]))
+                for features in (machine.features for machine in machines)
+                if position < len(features.number_of_column)
+                and (number := features.number_of_column[position]) >= 0
+                and (scaler := features.scaler).variances[number] > 0
+            ]
+            middle = float(np.median(numbers))
+            if scales and all(abs(middle - mean) > _FAR_SPREADS * size for mean, size in scales):
+                self._found[name] = (
+                    f"the column {shown(name)} is around {middle:.4g}, and was around "
+                    f"{np.median([mean for mean, _ in scales]):.4g}"
+                )
+
+    def _compare_loss(self, loss: float, is_frozen: bool) -> None:
+        usual = self._totals[column.LOSS] / (self._totals[column.WEIGHT] or 1.0)
+        if not self.models.regress:
+            # A model that cannot learn for a while may be no better than a guess, but is no worse.
+            guess = 1 - max(self._classes.values()) / (sum(self._classes.values()) or 1.0)
+            if loss > max(usual + _ERROR_MARGIN, is_frozen * (guess + _ERROR_MARGIN / 2)):
+                self._found.setdefault(
+                    "", f"the model errs on {loss:.0%} of the labels, and usually on {usual:.0%}"
+                )
+            return
+        machines = (engines[0].machine for engines in self.models.engines.values())
+        spread = max(math.sqrt(machine.targets.variances[0]) for machine in machines)
+        if loss > _LOSS_FACTOR * max(usual, is_frozen * spread) > 0:
+            self._found.setdefault("", f"the MAE is {loss:.4g}, and usually {usual:.4g}")
+
+    def _compare_classes(self, tally: Tally, rows: float) -> None:
+        weights, is_assuming = _class_weights(tally), self.models.encoder.roles.assume is not None
+        added = {name: weight - self._classes.get(name, 0) for name, weight in weights.items()}
+        before, total = sum(self._classes.values()) or 1.0, sum(added.values()) or 1.0
+        # Where only some labels are brought, they are a share of all the rows that waited.
+        if is_assuming:
+            total += tally.sums["pending"] * total / rows
+        for name in sorted(added, key=lambda name: self._classes.get(name, 0)):
+            usual, share = self._classes.get(name, 0) / before, added[name] / total
+            error = math.sqrt(max(usual * (1 - usual), 1 / rows) / rows)
+            rose = share * (1 - usual) > _ODDS_FACTOR * usual * (1 - share)
+            is_newcomer = not usual and share < 0.5  # new classes are to be expected
+            if rose and not is_newcomer and share - usual > _STANDARD_ERRORS * error:
+                self._found.setdefault(
+                    "classes",
+                    f"{share:.1%} of the labels are {shown(name)}, against a usual {usual:.1%}",
+                )
+
+    def warnings(self) -> list[str]:
+        """Call it after the run."""
+        tally = _lead_tally(self.models)
+        if not tally or not self._has_past:
+            return []
+        added = tally.totals - self._totals
+        if added[column.ROWS] >= _FEWEST_NOW and added[column.WEIGHT] > 0:
+            if self.models.encoder.roles.assume is None:
+                self._compare_loss(added[column.LOSS] / added[column.WEIGHT], False)
+            self._compare_classes(tally, added[column.ROWS])
+        if not (found := list(self._found.values())[:_MOST_WARNINGS]):
+            return []
+        return [
+            f"this batch is unlike any before: {'; '.join(found)}. If it is a mistake, "
+            "`driftwise rollback` returns a saved model to where it was"
+        ]

@@ -1,0 +1,1 @@
+"""What stands around a learner: risk, alarms, reasons and running sums."""

@@ -1,0 +1,193 @@
+"""How far each input moved an answer: a value, or a class's log-odds.
+
+A learner gives the effects of its derived features and text, if it has any. What is left of the
+answer is imitated by a sum of one term for each column. The terms are fitted to the model's own
+answers and never to labels, so they show what the model uses, be that right or wrong.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import clip, fill, log_odds
+from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
+from driftwise._contract.forecast import EFFECT, LABEL, LEVEL, SCALE, SOURCE, VALUE
+from driftwise._contract.learner import EXPLAINED_CLASSES, ROW_LEVEL, ROW_SCALE, Row, Shape
+from driftwise._features.columns import Features
+
+_BINS, _BINS_A_SPREAD = 12, 1.5  # the last is for missing values
+_SLOPE, _TERMS_A_NUMBER = _BINS, _BINS + 1
+_EARLY_ROWS, _STRIDE = 2048, 8  # after those, one row in so many is imitated, to save time
+_MEMORY_ROWS = 2000  # of those imitated
+_LEAST_RATE, _EARLY_RATE = 0.1, 4.0  # the second falls as the root of a term's rows
+_FARTHEST = 50.0  # spreads of the target
+
+
+class Reasons(State):
+    rows: int
+    imitated: int
+    number_terms: Floats2  # (number × term, class)
+    slot_terms: Floats2
+    number_rows: Floats
+    slot_rows: Floats
+    intercepts: Doubles
+    usual_terms: Doubles2  # (column, class)
+    usual_answers: Doubles
+    column_sizes: Doubles  # recent absolute effects
+    derived_sizes: Doubles
+    text_size: float
+    _is_on: bool
+    _regress: bool
+    _learns: bool  # from the row in hand
+    _terms: Doubles  # of each column, for the class in hand
+    _effects: Doubles  # of each source
+    _places: Longs  # of each number's bin
+
+    def __init__(self, shape: Shape, regress: bool, is_on: bool) -> None:
+        self._is_on = is_on
+        self._regress = regress
+        classes = min(shape.classes, EXPLAINED_CLASSES) * is_on
+        self.number_terms = floats(shape.numbers * _TERMS_A_NUMBER, classes)
+        self.slot_terms = floats(shape.slots, classes)
+        self.number_rows = floats(shape.numbers * _TERMS_A_NUMBER * is_on)
+        self.slot_rows = floats(shape.slots)
+        self.intercepts, self.usual_answers = np.zeros((2, classes))
+        self.usual_terms = np.zeros((shape.columns, classes))
+        self.column_sizes, self._terms = np.zeros((2, shape.columns))
+        self.derived_sizes = np.zeros(shape.derived)
+        self._effects = np.zeros(shape.columns + shape.derived + 1)
+        self._places = np.zeros(shape.numbers, np.int64)
+
+
+@inlined
+def plan_reasons(reasons: Reasons, row: Row, explains: bool, learns: bool) -> None:
+    """Before the row is predicted."""
+    # The count is scrambled a little, so that series which take turns are all seen.
+    is_sampled = reasons.imitated < _EARLY_ROWS or reasons.rows % 1009 % _STRIDE == 0
+    reasons._learns = reasons._is_on and learns and is_sampled
+    row.wants_effects = reasons._is_on and (explains or reasons._learns)
+    for label in range(len(row.effects) if row.wants_effects else 0):
+        fill(row.effects[label], 0)
+
+
+@inlined
+def _own_slot(features: Features, row: Row, category: int) -> int:
+    """-1 for a slot that many values share, since it stands for none of them."""
+    slot = row.slots[category]
+    return int(slot) if slot >= 0 and features.column_of_slot[slot] >= 0 else -1
+
+
+@kernel
+def _find_effects(reasons: Reasons, features: Features, row: Row, label: int) -> None:
+    terms, effects, columns = reasons._terms, reasons._effects, len(reasons._terms)
+    fill(terms, 0)
+    for number in range(row.number_count):
+        value, first = row.numbers[number], number * _TERMS_A_NUMBER
+        place = int(clip(value * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0))
+        place = reasons._places[number] = first + (place if row.present[number] else _BINS - 1)
+        terms[features.column_of_number[number]] += (
+            reasons.number_terms[place, label] + value * reasons.number_terms[first + _SLOPE, label]
+        )
+    for category in range(row.category_count):
+        slot = _own_slot(features, row, category)
+        if slot >= 0:
+            terms[features.column_of_slot[slot]] += reasons.slot_terms[slot, label]
+    unit = row.spread if reasons._regress else 1.0
+    for column in range(columns):
+        effects[column] = unit * (terms[column] - reasons.usual_terms[column, label])
+    for feature in range(len(row.derived) + 1):
+        column = row.column_of_derived[feature] if feature < len(row.derived) else -1
+        effects[columns + feature] = 0
+        effects[column if column >= 0 else columns + feature] += row.effects[label, feature]
+
+
+@kernel
+def list_reasons(
+    reasons: Reasons, features: Features, row: Row, label: int, is_alert: bool, listed: Doubles2
+) -> None:
+    """The largest effects on this class. For an alert, only those that raised its chance."""
+    if label >= len(reasons.intercepts):
+        return
+    # Of two classes only the second is imitated.
+    sign = -1 if row.classes == 2 and not label else 1
+    _find_effects(reasons, features, row, 1 if row.classes == 2 else label)
+    effects, columns = reasons._effects, len(reasons._terms)
+    for reason in listed:
+        best, largest = 0, 0.0
+        for source in range(len(effects)):
+            size = sign * effects[source] if is_alert else abs(effects[source])
+            if size > largest:
+                best, largest = source, size
+        reason[SOURCE] = best if best < len(effects) - 1 else -1
+        reason[EFFECT] = sign * effects[best] if largest else 0.0
+        reason[LABEL] = label
+        effects[best] = 0
+        if best < columns:
+            reason[VALUE] = row.cells[best]
+        elif best < len(effects) - 1:
+            reason[SOURCE] = -2 - (best - columns)
+            reason[VALUE] = row.derived[best - columns]
+            reason[LEVEL] = row.context[ROW_LEVEL]
+            reason[SCALE] = row.context[ROW_SCALE]
+
+
+@kernel
+def learn_reasons(reasons: Reasons, features: Features, row: Row) -> None:
+    """Imitate the answer that the row has just been given."""
+    if not reasons._learns or (row.spread == 0 if reasons._regress else row.classes < 2):
+        return
+    reasons.imitated += 1
+    rate, columns = 1 / min(reasons.imitated, _MEMORY_ROWS), len(reasons._terms)
+    for sizes in (reasons.column_sizes, reasons.derived_sizes):
+        for source in range(len(sizes)):
+            sizes[source] *= 1 - rate
+    reasons.text_size *= 1 - rate
+    for label in range(row.classes == 2, min(row.classes, len(reasons.intercepts))):
+        _find_effects(reasons, features, row, label)
+        answer = row.answer[label]
+        reasons.usual_answers[label] += rate * (answer - reasons.usual_answers[label])
+        # Log-odds that move far below a rare class's usual chance hardly matter.
+        weight = 1.0 if reasons._regress else answer
+        weight = 1 - answer if row.classes == 2 and reasons.usual_answers[1] > 0.5 else weight
+        for column in range(columns):
+            reasons.column_sizes[column] += rate * weight * abs(reasons._effects[column])
+        for feature in range(len(row.derived)):
+            size = abs(reasons._effects[columns + feature])
+            reasons.derived_sizes[feature] += rate * weight * size
+        reasons.text_size += rate * weight * abs(reasons._effects[-1])
+        _imitate(reasons, features, row, label, rate)
+    for number in range(row.number_count):
+        reasons.number_rows[reasons._places[number]] += 1
+    for category in range(row.category_count):
+        if row.slots[category] >= 0:
+            reasons.slot_rows[row.slots[category]] += 1
+
+
+@inlined
+def _rate_after(rows: float) -> float:
+    return clip(_EARLY_RATE / np.sqrt(rows + 1), _LEAST_RATE, 1.0)
+
+
+@inlined
+def _imitate(reasons: Reasons, features: Features, row: Row, label: int, rate: float) -> None:
+    """One step of normalised least mean squares."""
+    left = row.answer[label] - row.centre if reasons._regress else log_odds(row.answer[label])
+    for effect in row.effects[label]:
+        left -= effect
+    left = clip(left / row.spread, -_FARTHEST, _FARTHEST) if reasons._regress else left
+    error, size = left - reasons.intercepts[label], 2.0 + row.number_count + row.category_count
+    for column in range(len(reasons._terms)):
+        error -= reasons._terms[column]
+        usual = reasons.usual_terms[column, label]
+        reasons.usual_terms[column, label] += min(10 * rate, 1.0) * (reasons._terms[column] - usual)
+    for value in row.numbers[: row.number_count]:
+        size += value * value
+    step, common_rate = error / size, _rate_after(reasons.imitated)
+    reasons.intercepts[label] += common_rate * (step + error / 4)
+    for number in range(row.number_count):
+        place, slope = reasons._places[number], number * _TERMS_A_NUMBER + _SLOPE
+        reasons.number_terms[place, label] += step * _rate_after(reasons.number_rows[place])
+        reasons.number_terms[slope, label] += step * common_rate * row.numbers[number]
+    for category in range(row.category_count):
+        slot = _own_slot(features, row, category)
+        if slot >= 0:
+            reasons.slot_terms[slot, label] += step * _rate_after(reasons.slot_rows[slot])

@@ -1,0 +1,68 @@
+"""The risk of each prediction, and its set or interval. docs/guarantees.md has the proofs.
+
+Each figure is an estimate, corrected by a debt: outcomes so far less what was promised for them.
+The estimate makes the figure sharp; the debt alone makes it hold.
+"""
+
+from driftwise._compiled.kernel import kernel
+from driftwise._compiled.state import State
+from driftwise._config.risk import RiskOptions
+from driftwise._contract.learner import WILD_TARGET_BEYOND
+from driftwise._contract.weights import relative_weight
+from driftwise._monitor.risk.case import Assessor, Case, is_blind, loss_of, reach_of
+from driftwise._monitor.risk.outlook import Outlook, add_loss
+
+_LAG_LABELS = 1000  # over which the typical lag is averaged
+
+
+class Feedback(State):
+    regress: bool
+    case: Case
+    assessor: Assessor
+    outlook: Outlook
+
+    def __init__(self, case: Case, assessor: Assessor, options: RiskOptions, regress: bool) -> None:
+        self.regress = regress
+        self.case = case
+        self.assessor = assessor
+        self.outlook = Outlook(options, regress)
+
+
+@kernel
+def settle(feedback: Feedback, label: int) -> bool:
+    """Take in a forecast's outcome. Says whether it ended a block that broke the outlook."""
+    case = feedback.case
+    forecast = case._forecast
+    lag = case.labels - forecast.labels_before
+    case.labels += 1
+    if lag or case.largest_lag:
+        case.largest_lag = max(case.largest_lag, lag)
+        case.typical_lag += (lag - case.typical_lag) / min(case.labels, _LAG_LABELS)
+        case.largest_reach = max(case.largest_reach, reach_of(case))
+    case._weight = relative_weight(case.usual_weight, forecast.weight, case.labels)
+    case.largest_weight = max(case.largest_weight, case._weight)
+    case._label = label
+    measure(case, feedback.regress)
+    if not case._weight:
+        return False
+    feedback.assessor.settle(case)
+    if not is_blind(forecast, feedback.regress):
+        feedback.assessor.train(case)
+    elif feedback.regress:
+        return False
+    return add_loss(feedback.outlook, case._loss, case._capped_loss, case._weight)
+
+
+@kernel
+def measure(case: Case, regress: bool) -> None:
+    """The error that counts is capped, so that one absurd label does no lasting harm."""
+    row, forecast = case._row, case._forecast
+    case._loss = case._capped_loss = loss_of(forecast, regress)
+    if regress:
+        # A monitored model's own error counts in full.
+        own = (
+            abs(forecast.prediction - row.centre) if forecast.prediction == forecast.given else 0.0
+        )
+        case._capped_loss = min(
+            case._loss, WILD_TARGET_BEYOND * row.spread + own * (row.learned > 2)
+        )

@@ -1,0 +1,245 @@
+"""The expected absolute error of a predicted quantity, and an interval around it.
+
+The error's size is a log-linear model of the row, fitted as for a gamma distribution. Each end of
+the interval lies some multiple of that size away, which is fitted as a quantile.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import clip
+from driftwise._compiled.state import Doubles, Doubles2, Longs, compiled
+from driftwise._config.risk import RiskOptions
+from driftwise._contract.learner import ROW_SCALE, WARM_UP, Shape
+from driftwise._monitor.risk.case import (
+    INTERVAL_REACH,
+    Assessor,
+    Case,
+    add_to_debt,
+    count_miss,
+    covers,
+    pull_of,
+    reach_of,
+)
+
+# The signals: the logarithms of the series' scale, of the prediction over that, and of recent
+# errors over their estimates at three time scales. Then the bin of the prediction.
+_SCALE, _SIZE, _RECENT, _PREDICTION_BIN = 0, 1, 2, 5
+_RECENT_RATES = (0.3, 0.06, 0.01)
+_FIRST_SCALE_WEIGHT = 0.7  # errors usually grow with a series' size, nearly in proportion
+_BINS, _BINS_A_SPREAD = 12, 2.0  # the last is for missing values
+_MOST_NUMBERS = 24
+# Each term has a weight and summed squared gradients for the size, and a weight for each end.
+_WEIGHT, _SQUARES, _ENDS, _TERM_WIDTH = 0, 1, 2, 4
+_FIRST_NUMBER_TERM = _PREDICTION_BIN + _BINS
+_SIGNAL_RATE, _BIN_RATE, _SLOT_RATE = 0.08, 0.12, 0.25  # of AdaGrad
+_FIRST_SQUARES, _SQUARES_KEPT = 10.0, 0.9998
+_LARGEST_RATIO = 300.0  # of an error to its estimate, in a gradient
+_LARGEST_EXPONENT = 12.0
+_BASE_LABELS, _BASE_LABELS_A_LAG = 150, 2  # over which the size is averaged; more for heavy tails
+_MOST_BASE_LABELS = 5000
+_END_RATE, _EARLY_END_RATE = 0.012, 0.5  # the second falls as the root of the labels
+_LEAST_END, _MOST_END = -7.0, 5.0
+_SMALL_SAMPLE = 6.0  # an interval from n errors is wider by this over n
+_WIDENING = 8.0  # the logarithm of the factor on an interval at a full pull
+_MOST_PULL = 3.0
+
+
+class QuantityAssessor(Assessor):
+    errors: int
+    base: float  # the size of the error where every term is 0
+    relative_variance: float  # of an error over its estimate
+    mean_square: float  # of the errors
+    recent_ratios: Doubles
+    mean_prediction: float  # of their absolute values
+    mean_log_scale: float
+    scales: int
+    lowest_target: float
+    ends: Doubles  # for every row, the logarithm of each end's distance over the error's size
+    terms: Doubles2
+    slot_terms: Doubles2
+    _places: Longs  # the row's terms; a slot's as -1 less its index
+
+    def __init__(self, shape: Shape, options: RiskOptions) -> None:
+        super().__init__(options.coverage)
+        self.relative_variance = 1.0
+        self.recent_ratios = np.ones(len(_RECENT_RATES))
+        self.ends = np.full(2, np.log(-np.log(self.miss_allowance)))  # as for Laplace's noise
+        numbers = min(shape.numbers, _MOST_NUMBERS)
+        self.terms = np.zeros((_FIRST_NUMBER_TERM + numbers * _BINS, _TERM_WIDTH))
+        self.terms[_SCALE, _WEIGHT] = _FIRST_SCALE_WEIGHT
+        self.slot_terms = np.zeros((shape.slots, _TERM_WIDTH))
+        self._places = np.zeros(1 + numbers + shape.categories, np.int64)
+
+    @compiled
+    def assess(self, case: Case) -> None:
+        forecast = case._forecast
+        forecast.risk = np.nan
+        forecast.lower = -np.inf
+        forecast.upper = np.inf
+        if not forecast.classes:
+            return
+        _read_signals(self, case)
+        if not self.errors:
+            return
+        factor, below, above = _respond(self, case, _find_terms(self, case))
+        size, reach = self.base * factor, reach_of(case)
+        forecast.risk = _corrected(self, size, case.typical_lag, reach)
+        band = self.miss_allowance * case.typical_lag
+        pull = pull_of(self.miss_debt, band, INTERVAL_REACH * reach)
+        # Fewer errors than this cannot show how large the rare ones are.
+        if pull < 1 and (self.errors + 1) * self.miss_allowance >= 1 - 1e-9:
+            size *= np.exp(_WIDENING * pull) * (1 + _SMALL_SAMPLE / self.errors)
+            forecast.lower = forecast.prediction - size * below
+            forecast.upper = forecast.prediction + size * above
+            if self.lowest_target >= 0 and forecast.prediction >= 0 and case.labels > WARM_UP:
+                forecast.lower = max(forecast.lower, 0.0)
+
+    @compiled
+    def settle(self, case: Case) -> None:
+        forecast = case._forecast
+        self.lowest_target = min(self.lowest_target, forecast.target)
+        if not np.isnan(forecast.risk):
+            add_to_debt(self.risk_debt, case._weight * (case._capped_loss - forecast.risk))
+            self.largest_unit = max(self.largest_unit, case._capped_loss, forecast.risk)
+        # An interval that was infinite for want of labels earns no credit.
+        if np.isfinite(forecast.upper) or self.miss_debt > 0:
+            missed = not covers(forecast, case._row, 0, True)
+            count_miss(self, case, missed, INTERVAL_REACH * reach_of(case))
+
+    @compiled
+    def train(self, case: Case) -> None:
+        forecast, error, weight = case._forecast, case._capped_loss, case._weight
+        if not error and case._loss and case.labels <= WARM_UP:
+            return  # too early to tell how much of it counts
+        count = _find_terms(self, case)
+        factor, below, above = _respond(self, case, count)
+        size = self.base * factor
+        self.errors += 1
+        if size > 0:
+            _train_size(self, case, count, min(error / size, _LARGEST_RATIO))
+            _train_end(self, case, count, 0, forecast.target < forecast.prediction - size * below)
+            _train_end(self, case, count, 1, forecast.target > forecast.prediction + size * above)
+        labels = (_BASE_LABELS + _BASE_LABELS_A_LAG * case.typical_lag) * self.relative_variance
+        rate = min(weight / min(labels, _MOST_BASE_LABELS, self.errors), 1.0)
+        self.base += rate * (error / factor - self.base)
+        self.mean_square += rate * (error**2 - self.mean_square)
+        self.largest_unit = max(self.largest_unit, error)
+        if self.errors <= WARM_UP or abs(forecast.prediction) < 1e6 * self.mean_prediction:
+            self.mean_prediction += rate * (abs(forecast.prediction) - self.mean_prediction)
+        scale = _scale_of(case)
+        if scale > 0:
+            self.scales += 1
+            self.mean_log_scale += (np.log(scale) - self.mean_log_scale) / min(self.scales, 1000)
+
+
+@inlined
+def _scale_of(case: Case) -> float:
+    """Of the row's series, where the history stage knows it."""
+    context = case._row.context
+    return float(context[ROW_SCALE]) if len(context) else np.nan
+
+
+@inlined
+def _bin_of(value: float) -> int:
+    return int(clip(value * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0))
+
+
+@inlined
+def _read_signals(assessor: QuantityAssessor, case: Case) -> None:
+    row, signals, prediction = case._row, case._signals, case._forecast.prediction
+    scale = _scale_of(case)
+    signals[_SCALE] = (
+        np.log(scale) - assessor.mean_log_scale if scale > 0 and assessor.scales else 0
+    )
+    scale = scale if scale > 0 else assessor.mean_prediction
+    signals[_SIZE] = np.log(min(abs(prediction) / scale, 100.0) + 0.1) if scale > 0 else 0.0
+    for index in range(len(_RECENT_RATES)):
+        signals[_RECENT + index] = np.log(0.9 * assessor.recent_ratios[index] + 0.1)
+    signals[_PREDICTION_BIN] = _bin_of(
+        (prediction - row.centre) / row.spread if row.spread else 0.0
+    )
+
+
+@kernel
+def _find_terms(assessor: QuantityAssessor, case: Case) -> int:
+    row, places = case._row, assessor._places
+    places[0] = _PREDICTION_BIN + int(case._signals[_PREDICTION_BIN])
+    count = 1
+    for number in range(min(row.number_count, _MOST_NUMBERS)):
+        place = _bin_of(row.numbers[number]) if row.present[number] else _BINS - 1
+        places[count] = _FIRST_NUMBER_TERM + number * _BINS + place
+        count += 1
+    for category in range(row.category_count):
+        if row.slots[category] >= 0:
+            places[count] = -1 - row.slots[category]
+            count += 1
+    return count
+
+
+@kernel
+def _respond(assessor: QuantityAssessor, case: Case, count: int) -> tuple[float, float, float]:
+    """The error's size over the base, and each end's distance over the size."""
+    size, below, above = 0.0, assessor.ends[0], assessor.ends[1]
+    for signal in range(_PREDICTION_BIN):
+        size += assessor.terms[signal, _WEIGHT] * case._signals[signal]
+    for place in assessor._places[:count]:
+        term = assessor.terms[place] if place >= 0 else assessor.slot_terms[-1 - place]
+        size += term[_WEIGHT]
+        below += term[_ENDS]
+        above += term[_ENDS + 1]
+    return (
+        np.exp(clip(size, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)),
+        np.exp(clip(below, _LEAST_END, _MOST_END)),
+        np.exp(clip(above, _LEAST_END, _MOST_END)),
+    )
+
+
+@inlined
+def _corrected(assessor: QuantityAssessor, size: float, band: float, reach: float) -> float:
+    """The debt is weighed against the root mean square error, so one error moves it little."""
+    unit, debt = np.sqrt(assessor.mean_square), assessor.risk_debt.value
+    excess = max(abs(debt) - band * unit, 0.0) / (reach - band)
+    pull = min(excess / unit, _MOST_PULL) if excess else 0.0
+    if debt < 0:
+        return max(size * (1 - pull), 0.0)
+    return float(max(size * (1 + pull), excess * min(pull, 1.0)))
+
+
+@inlined
+def _step(term: Doubles, gradient: float, rate: float) -> None:
+    squares = term[_SQUARES] = _SQUARES_KEPT * term[_SQUARES] + gradient**2
+    term[_WEIGHT] += rate * gradient / np.sqrt(squares + _FIRST_SQUARES)
+
+
+@inlined
+def _train_size(assessor: QuantityAssessor, case: Case, count: int, ratio: float) -> None:
+    gradient = case._weight * (ratio - 1)
+    # Until its gradients show it, a term with heavy tails takes smaller steps.
+    caution = 1 / np.sqrt(assessor.relative_variance)
+    for signal in range(_PREDICTION_BIN):
+        _step(assessor.terms[signal], caution * gradient * case._signals[signal], _SIGNAL_RATE)
+    share = 1 / np.sqrt(count)
+    for place in assessor._places[:count]:
+        if place >= 0:
+            _step(assessor.terms[place], caution * gradient, share * _BIN_RATE)
+        else:
+            _step(assessor.slot_terms[-1 - place], caution * gradient, share * _SLOT_RATE)
+    variance = assessor.relative_variance
+    variance += (min((ratio - 1) ** 2, 100 * variance) - variance) / min(assessor.errors + 20, 2000)
+    assessor.relative_variance = max(variance, 1.0)
+    for index in range(len(_RECENT_RATES)):
+        recent = assessor.recent_ratios[index]
+        assessor.recent_ratios[index] += _RECENT_RATES[index] * (min(ratio, 10.0) - recent)
+
+
+@inlined
+def _train_end(assessor: QuantityAssessor, case: Case, count: int, end: int, missed: bool) -> None:
+    rate = _END_RATE + _EARLY_END_RATE / np.sqrt(assessor.errors + 10)
+    step = clip(case._weight * rate * (missed - assessor.miss_allowance / 2), -1.0, 1.0)
+    assessor.ends[end] = clip(assessor.ends[end] + step, _LEAST_END, _MOST_END)
+    for index in range(count):
+        place = assessor._places[index]
+        term = assessor.terms[place] if place >= 0 else assessor.slot_terms[-1 - place]
+        moved = term[_ENDS + end] + (step / count if index else step)
+        term[_ENDS + end] = clip(moved, -_MOST_END, _MOST_END)

@@ -1,0 +1,1 @@
+"""Commands with a method of their own: forecast, window and simulate."""

@@ -1,0 +1,136 @@
+"""What a forecast found, as an object and in the terminal."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from rich.console import RenderableType
+from rich.text import Text
+
+from driftwise._base.files import PathLike, atomic
+from driftwise._report.grids import Grid
+from driftwise._report.sentences import figure
+from driftwise._report.terminal import as_text, printable, table_of
+
+_LISTED_STEPS = 16
+_LISTED_COLUMNS = 15
+
+
+class ForecastResult:
+    """Returned by `forecast`. Print it for the backtest.
+
+    Attributes
+    ----------
+    predictions : pyarrow.Table
+        The series' columns, then time, step, prediction, lower, upper and risk.
+    warnings : list of str
+        Doubts about the data or the result.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> table = {"day": list(range(60)), "sold": [day % 7 for day in range(60)]}
+    >>> result = driftwise.forecast(table, "sold", time="day", steps=3)
+    >>> result.predictions.num_rows, result.to_dict()["season"]
+    (3, 7)
+    """
+
+    def __init__(
+        self, summary: dict[str, Any], predictions: pa.Table, history: pa.Table, name: str
+    ) -> None:
+        self._name = name
+        self.predictions = predictions
+        self.warnings: list[str] = summary["warnings"]
+        self._summary = summary
+        self._history = history  # each series' latest values: its columns, time and actual
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy of all the figures, as `--json` prints them."""
+        return copy.deepcopy(self._summary)
+
+    def report(self, path: PathLike) -> None:
+        """Write the report: one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path : path
+            The file to write or replace.
+        """
+        page = self._page().encode(errors="replace")
+        with atomic(path) as file:
+            file.write(page)
+
+    def _page(self) -> str:
+        from driftwise._report.forecast_page import render_forecast_page
+
+        return render_forecast_page(self._summary, self.predictions, self._history, self._name)
+
+    def _repr_html_(self) -> str:
+        from driftwise._report.document import framed
+
+        return framed(self._page())
+
+    def __repr__(self) -> str:
+        warnings = [Text(printable(f"warning: {warning}")) for warning in self.warnings]
+        return as_text([*forecast_parts(self._summary), *warnings])
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _LISTED_COLUMNS
+    return printable(", ".join(names[:_LISTED_COLUMNS])) + f" and {more:,} more" * (more > 0)
+
+
+def _line(label: str, figures: dict[str, Any]) -> list[str]:
+    scaled = [figures["scaled_error"], figures["naive_scaled_error"]]
+    return [
+        label,
+        *("–" if value is None else f"{value:.3f}" for value in scaled),
+        figure(figures["mae"]),
+        figure(figures["mean_risk"]),
+        figure(figures["coverage"], as_share=True),
+        f"{figures['forecasts']:,}",
+    ]
+
+
+def _verdict(backtest: dict[str, Any], season: int | None) -> str:
+    ours, naive = backtest["scaled_error"], backtest["naive_scaled_error"]
+    rival = f"the value {season:,} steps before" if season else "the last value"
+    if not naive:
+        return f"The naive forecast repeats {rival}. It left no error to compare with."
+    lost = [
+        one
+        for one in backtest["steps"]
+        if (one["scaled_error"] or 0) > (one["naive_scaled_error"] or 0)
+    ]
+    return (
+        f"The error was {abs(ours / naive - 1):.0%} {'higher' if ours > naive else 'lower'} than "
+        f"that of the naive forecast, which repeats {rival}."
+        + f" It lost to that at {len(lost):,} of {len(backtest['steps']):,} steps."
+        * bool(lost)
+    )
+
+
+def forecast_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
+    backtest = summary["backtest"]
+    yield Text(
+        f"Forecast {printable(summary['target'])} for {summary['series']:,} series, from "
+        f"{summary['start']} to {summary['end']}, in steps of {summary['step']}."
+    )
+    if summary["inputs"]:
+        yield Text(f"  known in advance: {_listed(summary['inputs'])}")
+    if summary["left_out"]:
+        yield Text(
+            f"  left out, since their future values are not given: {_listed(summary['left_out'])}"
+        )
+    if backtest["forecasts"]:
+        steps = backtest["steps"]
+        places = np.unique(np.linspace(0, len(steps) - 1, _LISTED_STEPS).round().astype(int))
+        rows = [_line(str(steps[at]["step"]), steps[at]) for at in places]
+        header = ["step", "scaled error", "naive", "MAE", "mean risk", "coverage", "forecasts"]
+        title = f"Backtest of {backtest['series']:,} series from {backtest['origins']:,} origins"
+        yield Text()
+        yield table_of(Grid(title, header, [*rows, _line("all", backtest)]))
+        yield Text(_verdict(backtest, summary["season"]))
+    yield Text(summary["assumption"])

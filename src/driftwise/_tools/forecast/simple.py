@@ -1,0 +1,86 @@
+"""Forecasts that need no fitting: levels, a damped trend, and seasonal profiles."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._tools.forecast.cases import Cases
+from driftwise._tools.forecast.smoothing import (
+    carried,
+    fading_mean,
+    first_known,
+    running_mean,
+    shifted,
+)
+
+_LEVEL_MEMORIES = (3, 10, 40)  # steps; about three times apart, so that any is near one of them
+_PROFILE_MEMORIES = (2, 7)  # seasons: a shape that changes, and one that is only noisy
+_CORRECTION_MEMORIES = (1.5, 8)  # steps: a passing shock, and a new level
+_LONGEST_CORRECTION = 24  # steps; up to this, a new level is judged over a whole season
+_TREND_MEMORY = 12  # steps
+_DAMPING = 0.95  # a trend adds at most 19 steps' worth
+_CUSHION = 0.15  # of the level, added to both sides of a ratio, so that zeros cannot blow it up
+_LARGEST_RATIO = 4.0
+
+
+class _Profile(NamedTuple):
+    season: int
+    means: Doubles2  # of the values at this point of the season
+    corrections: list[tuple[Doubles2, Doubles2]]  # its recent error, and its recent size
+
+
+class SimpleForecasts:
+    def __init__(self, values: Doubles2, seasons: tuple[int, ...]) -> None:
+        self.values, self.season = values, seasons[0] if seasons else 1
+        self.latest, self.same_season = carried(values), carried(values, self.season)
+        self.levels = [fading_mean(values, memory) for memory in _LEVEL_MEMORIES]
+        self.size = fading_mean(np.abs(values), max(self.season, _LEVEL_MEMORIES[1]))
+        self.never_negative = ~np.logical_or.accumulate(values < 0, axis=1)
+        seasonal_changes = values - shifted(values, self.season)
+        changes = values - shifted(self.latest, 1)
+        self.scale = first_known(
+            running_mean(np.abs(seasonal_changes)), running_mean(np.abs(changes))
+        )
+        trend = fading_mean(seasonal_changes if seasons else changes, _TREND_MEMORY)
+        self.trend = np.nan_to_num(trend / self.season)
+        self.profiles = [
+            self._profile(season, memory) for season in seasons for memory in _PROFILE_MEMORIES
+        ]
+
+    def _profile(self, season: int, memory: float) -> _Profile:
+        means = fading_mean(self.values, memory, season)
+        errors = self.values - (said := shifted(means, season))
+        said = np.where(np.isnan(errors), np.nan, said)
+        memories = (
+            _CORRECTION_MEMORIES[0],
+            max(_CORRECTION_MEMORIES[1], min(self.season, _LONGEST_CORRECTION)),
+        )
+        corrections = [(fading_mean(errors, one), fading_mean(said, one)) for one in memories]
+        return _Profile(season, means, corrections)
+
+    def ratio(self, cases: Cases, size: Any, other_size: Any) -> Doubles:
+        """Errors and effects grow with the size of a quantity, unless it can be negative."""
+        cushion = _CUSHION * cases.at_origin(self.size)
+        below = np.abs(other_size) + cushion
+        applies = cases.at_origin(self.never_negative) & (below > 0)
+        ratio = (np.abs(size) + cushion) / np.where(applies, below, 1)
+        return np.where(applies, np.minimum(ratio, _LARGEST_RATIO), 1)
+
+    def seasonal_naive(self, cases: Cases) -> Doubles:
+        same_season = cases.seasons_back(self.same_season, self.season)
+        return first_known(same_season, cases.at_origin(self.latest))
+
+    def of(self, cases: Cases) -> Doubles2:
+        """A row for each method, with NaN where it lacks the history. The first never does."""
+        latest = cases.at_origin(self.latest)
+        rise = cases.at_origin(self.trend) * (1 - _DAMPING**cases.steps) / (1 / _DAMPING - 1)
+        forecasts = [latest, latest + rise, *map(cases.at_origin, self.levels)]
+        if self.profiles:
+            forecasts.append(cases.seasons_back(self.same_season, self.season))
+        for season, means, corrections in self.profiles:
+            forecasts.append(mean := cases.seasons_back(means, season))
+            for errors, sizes in corrections:
+                ratio = self.ratio(cases, mean, cases.at_origin(sizes))
+                forecasts.append(mean + ratio * cases.at_origin(errors))
+        return np.array(forecasts)

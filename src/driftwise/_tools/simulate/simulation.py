@@ -1,0 +1,118 @@
+"""`driftwise.simulate`: a stream whose truth is known, and models' excess risk on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise._api.evaluate import evaluate, spec_of
+from driftwise._base.errors import InputError, unknown
+from driftwise._base.files import PathLike, atomic
+from driftwise._compiled.state import Doubles
+from driftwise._config.scenario import ScenarioOptions
+from driftwise._tools.simulate.streams import SCENARIOS, Stream, make_stream
+
+_PLOT_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "driftwise",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+class Simulation:
+    """Returned by `simulate`: a two-class stream whose truth is known.
+
+    Attributes
+    ----------
+    table : pyarrow.Table
+        The features x1, x2, … and `target`.
+    chances : numpy.ndarray
+        For each row, the true chance that the target is 1.
+    drifts : numpy.ndarray
+        For each row, a bound on the total variation distance from the row before.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> stream = driftwise.simulate("abrupt", rows=2000, seed=1)
+    >>> bool(stream.excess_risk("fast")[-1] < stream.excess_risk("majority")[-1])
+    True
+    """
+
+    def __init__(self, stream: Stream) -> None:
+        features = {f"x{index + 1}": values for index, values in enumerate(stream.features.T)}
+        self.table = pa.table(features | {"target": stream.labels})
+        self.chances, self.drifts = stream.chances, stream.drifts
+
+    def excess_risk(self, model: Any = "auto") -> Doubles:
+        """The cumulative chance of a mistake beyond the best possible rule's, after each row.
+
+        Each term is exact given the row's features; no label noise enters it.
+
+        Parameters
+        ----------
+        model : str or model
+            A spec, or a new model to take as a pattern. A known-drift schedule gets the true rates
+            from `drift=drift`.
+        """
+        column = spec_of(model).options.given_column
+        table = self.table.append_column(column, pa.array(self.drifts)) if column else self.table
+        predictions = evaluate(
+            table, "target", model=model, task="classify", predictions=True, threads=1
+        ).predictions
+        assert predictions is not None
+        wrong = predictions["prediction"].to_numpy() != (self.chances > 0.5)
+        return np.cumsum(wrong * np.abs(2 * self.chances - 1))
+
+
+def simulate(scenario: str, **options: Any) -> Simulation:
+    """A seeded stream whose truth is known.
+
+    Parameters
+    ----------
+    scenario : str
+        One of those of `driftwise simulate`, such as "abrupt", "recurring" or "per-feature".
+    **options
+        That command's `rows`, `seed`, `r`, `noise`, `alpha`, `gamma`, `period`, `features` and
+        `drifting`.
+
+    Returns
+    -------
+    Simulation
+        The table and its truth.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> stream = driftwise.simulate("abrupt", rows=500, period=100, seed=1)
+    >>> stream.table.column_names, stream.table.num_rows
+    (['x1', 'target'], 500)
+    """
+    if scenario not in SCENARIOS:
+        raise unknown("scenario", scenario, SCENARIOS)
+    for name in options.keys() - ScenarioOptions.rules().keys():
+        raise unknown("option of simulate called", name, ScenarioOptions.rules())
+    return Simulation(make_stream(scenario, ScenarioOptions(**options)))
+
+
+def plot_excess_risk(curves: Mapping[str, Doubles], path: PathLike) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    suffix = str(path).rpartition(".")[2].lower()
+    if suffix not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    with matplotlib.rc_context(_PLOT_STYLE), atomic(path) as file:
+        figure = Figure(figsize=(8, 4.5), layout="constrained")
+        axes = figure.add_subplot(xlabel="row", ylabel="cumulative excess risk")
+        for name, curve in curves.items():
+            rows = np.unique(np.linspace(1, len(curve), 1000).astype(int))
+            axes.plot(rows, curve[rows - 1], label=name)
+        axes.legend()
+        figure.savefig(file, format=suffix, dpi=120)

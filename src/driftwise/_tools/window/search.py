@@ -1,0 +1,265 @@
+"""`driftwise.advise_window`: race the windows, then compare every window and interval.
+
+One fit scores several later blocks, so one set of fits serves every retraining interval. Retraining
+every n blocks means that a block is predicted by a fit 0 to n − 1 blocks old; its loss is the mean
+over those ages. So all choices are scored on the same rows.
+"""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.errors import InputError, import_extra
+from driftwise._config.settings import settings_for, takes_options
+from driftwise._intake.pieces import named_errors
+from driftwise._io.sources.source import Source
+from driftwise._jobs.cluster.replay import connected
+from driftwise._jobs.job import Job
+from driftwise._jobs.run import thread_count
+from driftwise._learners.estimators import checked, from_import_path
+from driftwise._tools.window.table import load_table
+from driftwise._tools.window.trials import (
+    LONGEST_INTERVAL,
+    Origin,
+    Plan,
+    Trial,
+    make_plan,
+    run_trial,
+    table_at,
+)
+from driftwise._tools.window.uncertainty import dependence_reach, mean_and_margin
+
+INTERVALS = (1, 2, 4, LONGEST_INTERVAL)
+_FIRST_SCORED = LONGEST_INTERVAL - 1
+_ROUNDS = (4, 2, 1)  # each fits at every so-manyth block
+_MOST_SURVIVORS = (4, 3)
+_WIDEST_TIE = 0.05  # of the best loss; or noisy losses would make a tie of a poor choice
+
+RunTrials = Callable[[list[tuple[float, int]]], list[Trial]]
+
+
+@takes_options("window")
+def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, Any]:
+    """How much history a scikit-learn estimator should train on, and how often to retrain it.
+
+    Parameters
+    ----------
+    data : path or table
+        A file, or a pandas, Polars or Arrow table.
+    target : str or None
+        The column to predict.
+    {options}
+
+    Returns
+    -------
+    dict
+        What `driftwise window --json` prints.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> table = driftwise.simulate("abrupt", rows=2000, period=300).table
+    >>> stump = DecisionTreeClassifier(max_depth=1)
+    >>> advice = driftwise.advise_window(table, "target", estimator=stump)
+    >>> advice["unit"], advice["recommended"]["window"] < 1000
+    ('rows', True)
+    """
+    job = Job.of(settings_for("window", options, target=target))
+    import_extra("sklearn", "sklearn")
+    source = Source(data, job.read, job.roles.mentioned)
+    estimator, unit, scheduler = job.run.estimator, job.run.unit, job.run.scheduler
+    if isinstance(estimator, str):
+        estimator = from_import_path(estimator, {})
+    runner = (
+        _on_cluster(source, job, unit, estimator, scheduler)
+        if scheduler
+        else _on_threads(source, job, unit, estimator, thread_count(job.run.threads))
+    )
+    with named_errors(source.name), runner as (plan, run):
+        return _advice(plan, *_race(plan, run))
+
+
+def _estimator(estimator: Any, regress: bool) -> Any:
+    if estimator is not None:
+        return checked(estimator, regress)
+    from sklearn import ensemble
+
+    kind = (
+        ensemble.HistGradientBoostingRegressor
+        if regress
+        else ensemble.HistGradientBoostingClassifier
+    )
+    return kind(max_iter=50, max_leaf_nodes=15)  # the stock size overfits a short window
+
+
+def _one_thread(function: Callable[..., Trial], *arguments: Any) -> Trial:
+    """Trials run side by side, so the estimator must not start threads of its own."""
+    with _thread_pools().limit(limits=1, user_api="openmp"):
+        return function(*arguments)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    return import_extra("threadpoolctl", "sklearn").ThreadpoolController()
+
+
+@contextmanager
+def _on_threads(
+    source: Source, job: Job, unit: str | None, estimator: Any, threads: int
+) -> Iterator[tuple[Plan, RunTrials]]:
+    table = load_table(source, job, unit)
+    estimator = _estimator(estimator, table.regress)
+    plan = make_plan(table, estimator)
+    with ThreadPoolExecutor(threads) as pool:
+        trial = functools.partial(_one_thread, run_trial, table, plan, estimator, job.choice.seed)
+        yield plan, lambda wanted: list(pool.map(lambda pair: trial(*pair), wanted))
+
+
+def _plan_at(origin: Origin, estimator: Any) -> Plan:
+    table = table_at(origin)
+    return make_plan(table, _estimator(estimator, table.regress))
+
+
+def _trial_at(origin: Origin, plan: Plan, estimator: Any, pair: tuple[float, int]) -> Trial:
+    return _one_thread(
+        run_trial,
+        table_at(origin),
+        plan,
+        _estimator(estimator, plan.regress),
+        origin.job.choice.seed,
+        *pair,
+    )
+
+
+@contextmanager
+def _on_cluster(
+    source: Source, job: Job, unit: str | None, estimator: Any, address: str
+) -> Iterator[tuple[Plan, RunTrials]]:
+    if source.path in (None, "-"):
+        raise InputError("`scheduler` needs a file that the workers can read at the same path")
+    origin = Origin(str(Path(str(source.path)).resolve()), job, unit, uuid.uuid4().hex)
+    with connected(address) as client:
+        plan = client.submit(_plan_at, origin, estimator, pure=False).result()
+        trial = functools.partial(_trial_at, origin, plan, estimator)
+        yield plan, lambda wanted: client.gather(client.map(trial, wanted, pure=False))
+
+
+Trials = dict[tuple[float, int], Trial]
+
+
+def _block_losses(
+    plan: Plan, trials: Trials, window: float, ages: Sequence[Sequence[int]]
+) -> tuple[Any, Any]:
+    """Each scored block's mean loss over the fits whose ages are listed for it, and its weight."""
+    blocks = range(_FIRST_SCORED, plan.blocks)
+    sums = np.array(
+        [np.mean([trials[window, b - age].losses[age] for age in ages[b]]) for b in blocks]
+    )
+    weights = np.array([trials[window, b - ages[b][0]].weights[ages[b][0]] for b in blocks])
+    if not weights.any():
+        raise InputError("the later part of the table has no labelled rows to test on")
+    return sums / np.maximum(weights, 1e-300), weights
+
+
+def _is_tie(gap: float, margin: float, loss: float) -> bool:
+    return gap <= min(margin, _WIDEST_TIE * (loss - gap))
+
+
+def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[str, Any]]]:
+    """Fit ever more often, on ever fewer windows: the best few, and the shortest tie."""
+    trials: Trials = {}
+    windows, pruned = list(plan.windows), []
+    for spacing, most in zip(_ROUNDS, (*_MOST_SURVIVORS, None), strict=True):
+        wanted = [
+            (w, b)
+            for w in reversed(windows)
+            for b in range(0, plan.blocks, spacing)
+            if (w, b) not in trials
+        ]
+        trials.update(zip(wanted, run(wanted), strict=True))
+        if most is None:
+            break
+        series = {
+            w: _block_losses(plan, trials, w, [[block % spacing] for block in range(plan.blocks)])
+            for w in windows
+        }
+        means = {window: mean_and_margin(*series[window]) for window in windows}
+        ranked = sorted(windows, key=lambda window: means[window][0])
+        best_losses, weights = series[ranked[0]]
+        gaps = {w: mean_and_margin(series[w][0] - best_losses, weights) for w in windows}
+        cheapest = min(w for w in windows if _is_tie(*gaps[w], means[w][0]))
+        close = [w for w in ranked if w != cheapest and gaps[w][0] <= 1.5 * gaps[w][1]]
+        windows = sorted([cheapest, *close[: most - 1]])
+        pruned += [
+            {
+                "window": _finite(window),
+                "retrain_every": spacing * plan.step,
+                "loss": means[window][0],
+                "margin": means[window][1],
+                "behind": gaps[window][0],
+                "behind_margin": gaps[window][1],
+            }
+            for window in ranked
+            if window not in windows
+        ]
+    return trials, windows, pruned
+
+
+def _finite(window: float) -> float | None:
+    return None if window == np.inf else window
+
+
+def _advice(
+    plan: Plan, trials: Trials, windows: list[float], pruned: list[dict[str, Any]]
+) -> dict[str, Any]:
+    series = {
+        (window, interval): _block_losses(plan, trials, window, [range(interval)] * plan.blocks)
+        for window in windows
+        for interval in INTERVALS
+    }
+    best = min(series, key=lambda choice: mean_and_margin(*series[choice])[0])
+    choices: list[dict[str, Any]] = []
+    for (window, interval), (losses, weights) in series.items():
+        loss, margin = mean_and_margin(losses, weights)
+        gap, gap_margin = mean_and_margin(losses - series[best][0], weights)
+        rows = float(np.mean([trials[window, block].training_rows for block in range(plan.blocks)]))
+        choices.append(
+            {
+                "window": _finite(window),
+                "retrain_every": interval * plan.step,
+                "loss": loss,
+                "margin": margin,
+                "behind": gap,
+                "behind_margin": gap_margin,
+                "tied": _is_tie(gap, gap_margin, loss),
+                "training_rows": round(rows),
+                "cost": float(rows / (interval * plan.step * plan.rows_a_unit)),
+            }
+        )
+    fresh = [
+        trials[best[0], block].first_block_losses for block in range(_FIRST_SCORED, plan.blocks)
+    ]
+    reach, inflation = dependence_reach(np.concatenate(fresh).astype(float))
+    return {
+        "task": "regress" if plan.regress else "classify",
+        "unit": plan.unit,
+        "loss": plan.loss,
+        "scored": sum(map(len, fresh)),
+        "recommended": min(
+            (choice for choice in choices if choice["tied"]),
+            key=lambda choice: (choice["cost"], choice["loss"]),
+        ),
+        "best": min(choices, key=lambda choice: choice["loss"]),
+        "choices": choices,
+        "pruned": pruned,
+        "dependence": {"reach": reach, "stride": reach + 1, "rows_per_independent_row": inflation},
+        "fits": len(trials),
+        "warnings": list(plan.warnings),
+    }

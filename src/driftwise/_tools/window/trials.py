@@ -1,0 +1,145 @@
+"""Fitting the estimator at one moment on one window, and scoring it on the blocks that follow."""
+
+import copy
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.errors import InputError
+from driftwise._compiled.state import Doubles
+from driftwise._io.sources.source import Source
+from driftwise._jobs.job import Job
+from driftwise._learners.estimators import fitted, wants_frame, without_gaps
+from driftwise._tools.window.table import Table, load_table
+
+LONGEST_INTERVAL = 8  # blocks
+_MOST_BLOCKS = 32
+_LEAST_TRAINING_ROWS = 50
+_STEPS = {"days": (1 / 24, 1 / 8, 1 / 4, 1 / 2, 1, 2, 3.5, 7, 14, 30, 60, 90, 180, 365)}
+_SMALLEST_PROBABILITY = 1e-3  # or one confident miss would decide the whole search
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Block b runs from `start` + b·`step`. The first few only give older fits a start."""
+
+    unit: str
+    regress: bool
+    loss: str
+    rows_a_unit: float
+    start: float
+    step: float
+    blocks: int
+    windows: tuple[float, ...]
+    warnings: tuple[str, ...]
+
+
+def make_plan(table: Table, estimator: Any) -> Plan:
+    span = table.clock[-1] - table.clock[0]
+    rough = 0.6 * span / _MOST_BLOCKS
+    steps = _STEPS.get(table.unit) or [
+        digit * 10**power for power in range(10) for digit in (1, 2, 5)
+    ]
+    step = next((step for step in steps if step >= 0.7 * rough), steps[-1])
+    blocks = min(int(0.6 * span / step), _MOST_BLOCKS)
+    start = float(np.floor((table.clock[-1] - blocks * step) / step) * step)
+    density = len(table.clock) / max(span, 1e-9)
+    longest = start - table.clock[0] + LONGEST_INTERVAL * step
+    windows = [step * 2.0**power for power in range(-6, 12)]
+    windows = [w for w in windows if w * density >= _LEAST_TRAINING_ROWS and w <= longest][-7:]
+    if blocks < 2 * LONGEST_INTERVAL or not windows:
+        raise InputError('the table covers too short a time for advice in days. Use `unit="rows"`')
+    if table.unit == "rows":
+        windows = [round(window) for window in windows]
+    loss = (
+        "mae" if table.regress else "log_loss" if hasattr(estimator, "predict_proba") else "error"
+    )
+    return Plan(
+        table.unit,
+        table.regress,
+        loss,
+        density,
+        start,
+        step,
+        blocks,
+        (*windows, np.inf),
+        tuple(table.warnings),
+    )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Sums over each of the blocks after the fit."""
+
+    losses: Doubles
+    weights: Doubles
+    training_rows: int
+    first_block_losses: Doubles  # row by row
+
+
+def run_trial(
+    table: Table, plan: Plan, estimator: Any, seed: int, window: float, block: int
+) -> Trial:
+    moment = plan.start + block * plan.step
+    ends = np.minimum(block + np.arange(LONGEST_INTERVAL + 1), plan.blocks)
+    edges = np.searchsorted(table.clock, plan.start + ends * plan.step)
+    training, test = table.training_rows(moment - window, moment), slice(edges[0], edges[-1])
+    truth, losses = table.targets[test], np.zeros(0)
+    if len(training) and len(truth):
+        losses = _losses(table, plan, estimator, seed, training, test)
+    elif len(truth):  # no label had arrived: the fit is a blind guess
+        blind = {"mae": np.abs(truth), "error": 1.0, "log_loss": -np.log(_SMALLEST_PROBABILITY)}
+        losses = np.broadcast_to(blind[plan.loss], len(truth))
+    sums = [
+        np.diff(np.append(0, np.cumsum(part))[edges - edges[0]])
+        for part in (losses * table.weights[test], table.weights[test])
+    ]
+    return Trial(
+        sums[0], sums[1], len(training), np.asarray(losses[: edges[1] - edges[0]], np.float32)
+    )
+
+
+def _losses(table: Table, plan: Plan, estimator: Any, seed: int, training: Any, test: slice) -> Any:
+    if wants_frame(estimator):
+        inputs, later = table.frames(training, test)
+    else:
+        # Histogram boosting splits on categories itself, and far sooner than on one-hots.
+        native = str(estimator.get_params().get("categorical_features")) == "from_dtype"
+        inputs, later, coded = table.matrices(training, test, one_hot=not native)
+        if coded:
+            estimator = copy.copy(estimator).set_params(categorical_features=coded)
+        inputs, fillers = without_gaps(estimator, inputs)
+        later = np.where(np.isnan(later), fillers, later)
+    targets, truth = table.targets[training], table.targets[test]
+    targets = targets if table.regress else targets.astype(int)
+    model = fitted(estimator, inputs, targets, table.weights[training], table.regress, seed)
+    if plan.loss != "log_loss":
+        predictions = model.predict(later)
+        return np.abs(predictions - truth) if table.regress else (predictions != truth) * 1.0
+    chances = (model.predict_proba(later) * (truth[:, None] == model.classes_)).sum(1)
+    return -np.log(np.maximum(chances, _SMALLEST_PROBABILITY))
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a worker finds the table. `token` tells one search from the next."""
+
+    path: str
+    job: Job
+    unit: str | None
+    token: str
+
+    def __hash__(self) -> int:
+        return hash(self.token)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Origin) and other.token == self.token
+
+
+@functools.lru_cache(1)
+def table_at(origin: Origin) -> Table:
+    return load_table(
+        Source(origin.path, origin.job.read, origin.job.roles.named), origin.job, origin.unit
+    )
