@@ -56,7 +56,7 @@ def stream_fixture(path):
 
 
 def _manifest_names(value, path):
-    if isinstance(value, dict) and path != "manifest.latest_times":
+    if isinstance(value, dict):
         return {name for key in value for name in _manifest_names(value[key], f"{path}.{key}")}
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return {name for item in value for name in _manifest_names(item, path)}

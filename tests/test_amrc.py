@@ -111,12 +111,16 @@ def test_both_bounds_on_rotating_gaussians(rule, factor, tracking):
             parameters, centres, half_widths, _ = reference.problem_of(learner_of(model), 2)
             outside = np.maximum(np.abs(true_centres - centres) - half_widths, 0)
             # The bound is exact when the truth is in the set, and else short by at most this much.
-            assert error <= bound + factor * (np.abs(parameters) * outside).sum() + 1e-5
-            cases.append((error, bound, not outside.any()))
+            slack = factor * (np.abs(parameters) * outside).sum()
+            assert error <= bound + slack + 1e-5
+            cases.append((error, bound, slack))
         assert model.result().models[0]["audit"][-1]["held"]
-    errors, bounds, assumed = np.array(cases).T
-    # The learned set is too narrow to hold the truth often, so the slack above is what is tested.
-    assert assumed.sum() >= 3 or tracking == "learned"
+    errors, bounds, slacks = np.array(cases).T
+    if tracking == "learned":
+        # Its set is too narrow to hold the truth often, but it must lie close to it.
+        assert slacks.max() < 0.06 * factor
+    else:
+        assert (slacks == 0).sum() >= 3
     assert errors.mean() < min(bounds.mean(), 0.48)
 
 

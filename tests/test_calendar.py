@@ -12,9 +12,10 @@ from helpers import cli, cli_json, replayed, rows_of, timeless
 
 import driftwise
 from driftwise._config.reading import ReadOptions
-from driftwise._config.roles import Roles
+from driftwise._config.settings import settings_of
 from driftwise._intake.model_set import ModelSet
-from driftwise._intake.pieces import Piece, prepare
+from driftwise._intake.pieces import Piece, encoded_piece
+from driftwise._intake.tables import TableIntake
 from driftwise._io.sources.frames import as_table
 from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
@@ -29,22 +30,25 @@ YEAR = YEAR[YEAR.strftime("%m-%d").isin(["03-14", "11-07"]) | (np.arange(len(YEA
 
 
 def new_models(**options):
-    roles = Roles(time="at", **options)
-    return ModelSet(
-        [parse_spec("sgd")], "regress", 0, driftwise.RiskOptions(), roles, ReadOptions()
-    )
+    return ModelSet([parse_spec("sgd")], settings_of({"task": "regress", "time": "at", **options}))
 
 
 def encoded(models, columns, learns=True):
     table = as_table(columns)
     numbers = np.arange(table.num_rows) + 1
-    return prepare(models, Piece(table, numbers), numbers, learns).encoded
+    intake, piece = TableIntake(models), Piece(table, numbers)
+    if not learns:
+        return intake.ask(piece)[0].encoded
+    batch = intake.take(piece)
+    intake.check_order()
+    return batch.encoded
 
 
 def calendar_of(values, **options):
     """The derived columns and the time, on which a table and single rows must agree."""
     models, single = new_models(**options), new_models(**options).encoder
-    batch = encoded(models, {"at": values})
+    numbers = np.arange(len(values)) + 1
+    batch = encoded_piece(models, Piece(as_table({"at": values}), numbers), numbers, True).encoded
     rows = [single.encode_row({"at": value}, "", True) for value in values]
     assert [row.time for row in rows] == batch.times.tolist()
     assert [row.local_time for row in rows] == batch.local_times.tolist()
@@ -162,7 +166,7 @@ def test_a_label_in_a_repeated_hour_never_comes_early():
 
 
 def test_clocks_that_change_are_explained():
-    with pytest.raises(driftwise.InputError, match=r"row 2.*daylight saving.*--timezone"):
+    with pytest.raises(driftwise.InputError, match=r"row 2.*daylight saving.*`timezone`"):
         encoded(new_models(), {"at": ["2021-11-07 01:45", "2021-11-07 01:00"]})
     with pytest.raises(driftwise.InputError, match=r"row 2.*02:30 does not exist in America"):
         encoded(new_models(timezone=ZONE), {"at": ["2021-03-14 01:30", "2021-03-14 02:30"]})
@@ -218,7 +222,7 @@ def test_monitor_and_window_take_durations():
     assert timeless(by_delay) == timeless(by_column)
 
     def dues(data, unit, **options):
-        job = Job([], Roles("y", "at", **options), ReadOptions())
+        job = Job.of(settings_of({"target": "y", "time": "at", **options}))
         return load_table(Source(data, job.read), job, unit).dues.tolist()
 
     for unit in ("days", "rows"):
@@ -241,9 +245,9 @@ def test_a_duration_on_steps_is_pointed_out():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"delay": "7d", "time": None}, "needs --time"),
-        ({"timezone": ZONE, "time": None}, "--timezone needs --time"),
-        ({"holidays": "US", "time": None}, "--holidays needs --time"),
+        ({"delay": "7d", "time": None}, "needs `time`"),
+        ({"timezone": ZONE, "time": None}, "`timezone` needs `time`"),
+        ({"holidays": "US", "time": None}, "`holidays` needs `time`"),
         ({"delay": "7d", "label_time": "at"}, "give one"),
         *(
             ({"delay": delay}, "such as 7d")
@@ -268,7 +272,7 @@ def test_a_resumed_model_keeps_its_calendar_and_delay(tmp_path):
     for same in ({}, {"delay": "24h", "holidays": "USA", "timezone": ZONE.upper()}):
         assert timeless(driftwise.evaluate(frame[150:], resume=path, **same).to_dict()) == whole
     for name, value in (("timezone", "UTC"), ("holidays", "US-TX"), ("delay", "2d"), ("delay", 1)):
-        with pytest.raises(driftwise.InputError, match=f"--{name} differs"):
+        with pytest.raises(driftwise.InputError, match=f"`{name}` differs"):
             driftwise.evaluate(frame[150:], resume=path, **{name: value})
 
 
@@ -282,7 +286,7 @@ def test_the_live_stream_agrees_with_a_table(tmp_path):
         answers += stream.process_many(events[200:])
     said = replayed(frame, **options).prediction.tolist()
     assert [answer["prediction"] for answer in answers] == said
-    with pytest.raises(driftwise.InputError, match="--timezone differs"):
+    with pytest.raises(driftwise.InputError, match="`timezone` differs"):
         driftwise.Stream(tmp_path, timezone="UTC")
 
 

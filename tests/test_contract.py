@@ -25,6 +25,13 @@ from driftwise._learners.auto.boosting import booster, examples
 pytestmark = pytest.mark.parametrize(("spec", "task"), LEARNERS)
 
 
+@pytest.fixture(autouse=True)
+def early_trees(monkeypatch):
+    """So that these few rows pass through a fit of the boosted trees, and go on with them."""
+    monkeypatch.setattr(booster, "FIRST_FIT", 200)
+    monkeypatch.setattr(booster, "_SHORTEST_GAP", 10_000)
+
+
 def said(predictions, rows=None):
     """Without `actual`, and without classes that only later rows bring."""
     part = predictions.drop(columns="actual")[:rows]
@@ -135,6 +142,8 @@ def test_a_split_run_equals_the_unbroken_run(spec, task, tmp_path):
         second = driftwise.evaluate(frame[170:], resume=resumed, predictions=True)
         assert second.predictions.equals(whole.predictions.slice(170))
         assert timeless(second.to_dict()) == timeless(whole.to_dict())
+    memories = [one["name"] for one in whole.models[0].get("memories", ())]
+    assert ("boosting" in memories) == (spec == "auto")
 
 
 def test_the_seed_decides_the_result(spec, task):
@@ -146,6 +155,7 @@ def test_the_seed_decides_the_result(spec, task):
 
 def test_memory_stops_growing(spec, task, monkeypatch):
     # The trees' caps, lowered so that these few rows reach them.
+    monkeypatch.undo()
     monkeypatch.setattr(examples, "MOST_EXAMPLES", 500)
     monkeypatch.setattr(booster, "_LONGEST_STRETCH", 500)
     frame, model = plain_frame(task, 5000), new_model(spec, task)

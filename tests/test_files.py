@@ -230,12 +230,12 @@ def with_line(number, line):
 
 
 REFUSED = {
-    "either way round.*--date-format": FRAME[:10]
+    "either way round.*`date_format=": FRAME[:10]
     .assign(when=lambda frame: frame.when.dt.strftime("%d/%m/%Y %H:%M"))
     .to_csv(index=False),
-    "not UTF-8.*--encoding": CLEAN.encode("cp1252"),
-    "UTF-8.*--encoding": CLEAN.encode("utf-16-le"),
-    "row 4, column 'when': time runs backwards.*--sort": with_line(5, "2020-01-01,1,1,D,no"),
+    "not UTF-8.*`encoding`": CLEAN.encode("cp1252"),
+    "UTF-8.*`encoding`": CLEAN.encode("utf-16-le"),
+    "row 4, column 'when': time runs backwards.*`sort=True`": with_line(5, "2020-01-01,1,1,D,no"),
     "row 4, column 'when': 'soon' is not a date": with_line(5, "soon,1,1,D,no\n" * 9),
     "column 'when': the time is missing in every row": dated(lambda _: ""),
     "zone 'IST' is unknown or ambiguous": with_line(5, "2024-01-10 15:00 IST,1,1,D,no"),
@@ -246,11 +246,11 @@ REFUSED = {
     "line 7 has 2 cells.*ragged": with_line(7, "Total,55"),
     "line 8 has 6 cells.*ragged": with_line(8, "2024-01-11 06:00:00,1,234.5,1,D,no"),
     "line 9: a quote is never closed": with_line(9, '2024-01-11 11:00:00,1,1,D,"no'),
-    "looks like an id.*--target": FRAME.assign(y=np.arange(120) + 1000).to_csv(index=False),
+    "looks like an id.*`target`": FRAME.assign(y=np.arange(120) + 1000).to_csv(index=False),
     "'y' looks like an id": FRAME.assign(y=[f"order {index}" for index in range(120)]).to_csv(
         index=False
     ),
-    "row 1, column 'x': '1,500' is ambiguous.*--decimal": 'when,x,y\n1,"1,500",a\n2,"2,250",b\n',
+    "row 1, column 'x': '1,500' is ambiguous.*`decimal=": 'when,x,y\n1,"1,500",a\n2,"2,250",b\n',
     "row 3, column 'y': 'lots' is not a number": FRAME.assign(
         y=[1.5, 2.5, *["lots"] * 9, *FRAME.amount[11:]]
     ).to_csv(index=False),
@@ -285,7 +285,7 @@ def test_other_refusals(tmp_path):
             time="when",
             label_time="known",
         )
-    with pytest.raises(driftwise.InputError, match="--no-header"):
+    with pytest.raises(driftwise.InputError, match="`no_header=True`"):
         answers(saved(tmp_path, "1,2,3\n4,5,6\n"))
     for name in ("table.csv.gz", "table.zip", "table.xlsx", "table.parquet"):
         with pytest.raises(driftwise.InputError, match="damaged"):
@@ -302,7 +302,7 @@ def test_other_refusals(tmp_path):
         ({"refund": FRAME.y == "yes"}, "'refund' gives the target away"),
         ({"score": FRAME.amount / 1e5 + (FRAME.y == "yes")}, "'score' gives the target away"),
         ({"paid": FRAME.amount.where(FRAME.y == "yes")}, "'paid' gives the target away"),
-        ({"when": 45_300 + np.arange(120) / 5}, "--date-format excel"),
+        ({"when": 45_300 + np.arange(120) / 5}, '`date_format="excel"`'),
         ({"shop": ["d", *FRAME.shop[1:]]}, "both 'd' and 'D'"),
         ({"order": range(120)}, "'order' looks like ids: 120 different"),
         ({"user": [f"u{index}" for index in range(120)]}, "'user' looks like ids"),

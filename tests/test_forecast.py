@@ -275,7 +275,7 @@ DAYS = pd.date_range("2024-01-01", periods=20)
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
-        (series_at(DAYS.append(DAYS[4:5])), {}, "rows 5 and 21 are both for 2024-01-05.*--series"),
+        (series_at(DAYS.append(DAYS[4:5])), {}, "rows 5 and 21 are both for 2024-01-05.*`series`"),
         (series_at(DAYS.insert(3, DAYS[2] + pd.Timedelta("12h"))), {}, "row 4: .*between steps"),
         (series_at(DAYS - DAYS[0]), {}, "holds durations"),
         (series_at(DAYS[:1]), {}, "same time"),
@@ -284,8 +284,8 @@ DAYS = pd.date_range("2024-01-01", periods=20)
         (series_at(DAYS).assign(t=None), {}, "time is missing in every row"),
         (series_at(DAYS), {"series": "shop"}, "no column 'shop'"),
         (series_at(DAYS).assign(step=1), {"series": "step"}, "its own column 'step'"),
-        (series_at(DAYS), {"steps": 0}, "--steps must be"),
-        (series_at(DAYS), {"coverage": 90}, "coverage must"),
+        (series_at(DAYS), {"steps": 0}, "`steps` must be"),
+        (series_at(DAYS), {"coverage": 90}, "`coverage` must"),
     ],
 )
 def test_bad_input_names_its_cause(frame, options, words):

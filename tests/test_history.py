@@ -21,10 +21,9 @@ from reference import history as reference
 import driftwise
 from driftwise._api.models import wrap
 from driftwise._compiled import table
-from driftwise._config.reading import ReadOptions
-from driftwise._config.risk import RiskOptions
-from driftwise._config.roles import Roles
+from driftwise._config.settings import settings_of
 from driftwise._features.history.calendar import date_of, weekday_of
+from driftwise._intake import clock
 from driftwise._intake.model_set import ModelSet
 from driftwise._io.sources import source
 from driftwise._learners.auto.boosting import booster, examples, fitting
@@ -88,9 +87,11 @@ def inputs_of(frame):
 
 
 def timed_model(task, spec="auto"):
-    return wrap(
-        ModelSet([parse_spec(spec)], task, 0, RiskOptions(), Roles(time="at"), ReadOptions())
-    )
+    """Its clock believes a gap of any length at once, as the reference does."""
+    models = ModelSet([parse_spec(spec)], settings_of({"task": task, "time": "at"}))
+    key = models.gate.number_of("")
+    models.gate.clocks[key, clock.GAP] = 10**17
+    return wrap(models)
 
 
 def machine_of(model):

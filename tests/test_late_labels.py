@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import driftwise
-from driftwise._intake import ledger
+from driftwise._config.run import ModelChoice
+from driftwise._intake import model_set
 
 OPTIONS = {"id": "order", "time": "at", "model": "fast"}
 SAID = ["order", "prediction", "risk"]
@@ -182,7 +183,7 @@ def test_a_stream_assumes_labels_and_counts_those_that_come_too_late(tmp_path):
         assert stream.process({"id": 2, "y": "fraud"})["learned"]
         result = stream.result().to_dict()
     assert (result["assumed"], result["late_labels"], result["pending"]) == (1, 1, 1)
-    with pytest.raises(driftwise.InputError, match="--after differs"):
+    with pytest.raises(driftwise.InputError, match="`after` differs"):
         driftwise.Stream(tmp_path, **options | {"after": "2d"})
 
 
@@ -191,7 +192,7 @@ def test_a_mistyped_label_is_refused_and_changes_nothing(tmp_path):
     labels.loc[900, "y"] = "Fraud"
     model = driftwise.evaluate(rows, "y", classes="fine,fraud", **OPTIONS).model
     before = stored_state(model)
-    with pytest.raises(driftwise.InputError, match=r"row 901.*'Fraud' is not among --classes"):
+    with pytest.raises(driftwise.InputError, match=r"row 901.*'Fraud' is not among `classes`"):
         driftwise.label(model, labels)
     assert (stored_state(model), model.classes) == (before, [])
     with driftwise.Stream(tmp_path, model="sgd", classes=[0, 1]) as stream:
@@ -203,17 +204,17 @@ def test_a_mistyped_label_is_refused_and_changes_nothing(tmp_path):
     ("options", "message"),
     [
         ({"assume": "fine"}, "go together"),
-        ({"assume": "fine", "after": "soon"}, "--after must be"),
+        ({"assume": "fine", "after": "soon"}, "`after` must be"),
         ({"assume": "fine", "after": 5, "label_time": "known"}, "one unit"),
         ({"assume": "ok", "after": "1d", "classes": "fine,fraud"}, "'ok' is not among"),
-        ({"labels": pd.DataFrame({"y": ["fine"]}), "id": None}, "--id"),
+        ({"labels": pd.DataFrame({"y": ["fine"]}), "id": None}, "`id`"),
         ({"labels": pd.DataFrame({"y": ["fine"]})}, "column 'order'"),
         ({"alerts": "many"}, "such as 100/d"),
-        ({"alerts": "5/d", "time": None}, "needs --time"),
+        ({"alerts": "5/d", "time": None}, "needs `time`"),
         ({"cost_of_miss": 5}, "give both"),
         ({"cost_of_miss": "price", "cost_of_alert": 1}, "column 'price'"),
         ({"positive": "fraud", "task": "regress"}, "is for classes"),
-        ({"explain": 2}, "needs --predictions"),
+        ({"explain": 2}, "needs `predictions`"),
     ],
     ids=str,
 )
@@ -231,7 +232,7 @@ def test_a_day_with_no_labels_is_no_error(tmp_path):
 
 def test_quantities_are_not_taken_for_classes_by_a_model_that_began_with_no_labels():
     rows, labels = rows_and_labels(payments(task="regress"))
-    with pytest.raises(driftwise.InputError, match="--task regress"):
+    with pytest.raises(driftwise.InputError, match='`task="regress"`'):
         driftwise.label(driftwise.evaluate(rows, "y", **OPTIONS).model, labels)
 
 
@@ -270,7 +271,7 @@ def test_a_new_key_says_that_it_knows_nothing():
 
 def test_expiry_is_warned_of():
     model = driftwise.Classifier("sgd")
-    model._models.held_limit = 2
+    model._models.choice = ModelChoice(max_pending=2)
     with pytest.warns(UserWarning, match="expiring"):
         for identifier in range(5):
             model.forecast_one({"a": 1}, id=identifier)
@@ -281,7 +282,8 @@ def test_expiry_is_warned_of():
 @given(st.integers(0, 2**32 - 1), st.integers(1, 300))
 def test_waiting_rows_agree_with_a_plain_dict(seed, limit):
     generator, model, waiting = np.random.default_rng(seed), driftwise.Classifier("majority"), {}
-    model._models.held_limit, model._single.warns_of_expiry, expired = limit, False, 0
+    model._models.choice, model._has_told_of_expiry = ModelChoice(max_pending=limit), True
+    expired = 0
     for identifier in generator.integers(0, 400, 900).tolist():
         if generator.random() < 0.4 or identifier in waiting:
             assert model.label_one(identifier, "a") == waiting.pop(identifier, False)
@@ -296,10 +298,10 @@ def test_waiting_rows_agree_with_a_plain_dict(seed, limit):
 
 
 def test_ids_are_remembered_within_a_bound(monkeypatch):
-    monkeypatch.setattr(ledger, "REMEMBERED_IDS", 200)
+    monkeypatch.setattr(model_set, "REMEMBERED_IDS", 200)
     frame = payments().drop(columns="known")
     model = driftwise.evaluate(frame, "y", **OPTIONS).model
-    assert len(model._models.gate.ledger.describe(len(frame))[1]["rows"]) == 200
+    assert len(model._models.gate.ledger.describe(len(frame))["rows"]) == 200
 
 
 def test_an_assumed_truth_value_is_one_before_any_label_has_come():

@@ -69,7 +69,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(driftwise.InputError, match="No space left"):
         driftwise.save(driftwise.Classifier("sgd"), path)
-    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+    assert (path.read_bytes(), list(tmp_path.rglob("*.tmp"))) == (before, [])
+    assert driftwise.rollback(path, list=True) == []
 
 
 @pytest.mark.parametrize(
@@ -113,3 +114,12 @@ def test_saving_writes_through_a_link_and_syncs_the_folder(tmp_path, monkeypatch
     assert (tmp_path / "latest.dw").is_symlink()
     assert driftwise.load(real).result().rows == 50
     assert synced == [real.stat().st_ino, real.parent.stat().st_ino]
+
+
+def test_saving_again_keeps_the_earlier_state(tmp_path):
+    model, path = trained(), tmp_path / "model.dw"
+    driftwise.save(model, path)
+    rows = model.result().rows
+    model.learn_one({"a": 1.0}, "yes")
+    driftwise.save(model, path)
+    assert [state["rows"] for state in driftwise.rollback(path, list=True)] == [rows]

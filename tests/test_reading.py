@@ -116,10 +116,10 @@ def test_a_position_does_not_move_the_header(tmp_path):
 
 
 def test_a_first_row_that_may_be_data(as_csv, tmp_path):
-    with pytest.raises(InputError, match=r"looks like data.*--no-header"):
+    with pytest.raises(InputError, match=r"looks like data.*`no_header=True`"):
         run(as_csv(TABLE[["x", "y"]], header=False), "-1")
     path = saved(tmp_path, "7,3\n1,4\n2,9\n")
-    assert warned(run(path, "-1"), "taken for the header.*--no-header")
+    assert warned(run(path, "-1"), "taken for the header.*`no_header=True`")
     assert run(path, "-1", no_header=True).rows == 3
     assert warned(run(as_csv(TABLE[["x", "y"]]), "-1", no_header=True), "looks like a header")
 
@@ -128,7 +128,7 @@ def test_a_first_row_that_may_be_data(as_csv, tmp_path):
 def test_rows_like_a_doubtful_header_are_kept(rows, tmp_path):
     result = run(saved(tmp_path, rows * 10), "-1")
     assert result.rows == 10 * rows.count("\n") - 1
-    assert warned(result, "--no-header")
+    assert warned(result, "`no_header=True`")
 
 
 def test_a_row_of_totals(as_csv):
@@ -164,7 +164,7 @@ def test_a_code_for_a_missing_number(code, as_csv):
     are_kept = np.arange(60) % 9 > 0
     coded, gappy = (TABLE.assign(y=TABLE.y.where(are_kept, one)) for one in (code, np.nan))
     for data in (coded, as_csv(coded)):
-        assert warned(run(data, time="at"), f"--missing {code}$")
+        assert warned(run(data, time="at"), f'`missing="{code}"`$')
         assert said(data, time="at", missing=[code]) == said(gappy, time="at")
 
 
@@ -188,8 +188,8 @@ def test_a_version_1_model_keeps_its_encoding(tmp_path):
 def test_a_label_or_a_key_that_is_spelled_as_a_mark(as_csv):
     frame = pd.DataFrame({"land": ["NA", "ZA"] * 6, "y": ["null", "set", "set"] * 4})
     result = run(as_csv(frame), by="land")
-    assert warned(result, "'y'.* 4 of 12 rows.*--not-missing null")
-    assert warned(result, "'land'.* 6 of 12 rows.*--not-missing NA")
+    assert warned(result, "'y'.* 4 of 12 rows.*`not_missing=\"null\"`")
+    assert warned(result, "'land'.* 6 of 12 rows.*`not_missing=\"NA\"`")
     for answers in (
         said(as_csv(frame), by="land", not_missing=["na", "null"]),
         said(frame, by="land"),
@@ -293,14 +293,14 @@ def test_a_clock_that_has_lost_its_zeros():
     ],
 )
 def test_spellings_of_a_time(written, meant):
-    (time,) = run({"at": [written], "y": [1]}, time="at").model._models.latest_times.values()
+    time, _ = run({"at": [written], "y": [1]}, time="at").model._models.gate.latest("")
     assert pd.Timestamp(time, unit="us") == pd.Timestamp(meant)
 
 
 @pytest.mark.parametrize("form", ["%b-%y", "%y/%m/%d"])
 def test_dates_that_sorting_would_scramble(form):
     days = pd.date_range("2021-01-01", periods=60)
-    with pytest.raises(InputError, match=f"ambiguous.*--date-format {form}"):
+    with pytest.raises(InputError, match=f'ambiguous.*`date_format="{form}"`'):
         run(TABLE.assign(at=days.strftime(form)), time="at", sort=True)
 
 
@@ -312,9 +312,9 @@ def test_times_with_no_year_are_reported():
 def test_digits_that_may_be_a_date():
     hourly = TABLE.assign(at=HOURS.strftime("%Y%m%d%H").astype(int))
     assert said(hourly, time="at") == said(TABLE, time="at")
-    assert warned(run(hourly, time="at"), "in 2022.*--date-format unix")
+    assert warned(run(hourly, time="at"), 'in 2022.*`date_format="unix"`')
     short = TABLE.assign(at=HOURS.strftime("%y%m%d%H"))
-    assert warned(run(short, time="at"), "read as steps.*--date-format %y%m%d%H")
+    assert warned(run(short, time="at"), 'read as steps.*`date_format="%y%m%d%H"`')
     assert said(short, time="at", date_format="%y%m%d%H") == said(TABLE, time="at")
 
 
@@ -334,9 +334,9 @@ def test_a_row_with_no_time_takes_the_one_before(as_csv):
 
 def test_rows_that_share_a_time_are_reported():
     frame = TABLE.assign(at=HOURS.floor("3h"), shop=list("ABC") * 20)
-    assert warned(run(frame, time="at"), "--delay 1s")
+    assert warned(run(frame, time="at"), '`delay="1s"`')
     for options in ({"delay": "1s"}, {"by": "shop"}):
-        assert not warned(run(frame, time="at", **options), "--delay 1s")
+        assert not warned(run(frame, time="at", **options), '`delay="1s"`')
 
 
 def test_the_clock_is_read_as_written():
@@ -349,7 +349,7 @@ def test_the_clock_is_read_as_written():
 def test_clocks_that_go_back():
     local = pd.date_range("2022-11-06", periods=60, freq="10min", tz="America/Chicago")
     frame = TABLE.assign(at=local.tz_localize(None))
-    with pytest.raises(InputError, match=r"daylight saving.*--timezone"):
+    with pytest.raises(InputError, match=r"daylight saving.*`timezone`"):
         run(frame, time="at")
     assert said(frame, time="at", timezone="America/Chicago") == said(
         TABLE.assign(at=local), time="at"

@@ -58,7 +58,11 @@ def test_the_correction_alone_keeps_the_sums_together():
         monitor.label_one(index, "b" if index else "a")
         assessor = monitor._models.engines[""][0].machine.feedback.assessor
         assessor.signal_weights[:] = [1, 0, 0, 0, 0, 0, 0, 0]
-    assert 70 < gap < 102
+    # The model's doubt is 1e-5, and a debt of d adds 4d / (100 - d) to the log-odds of the risk.
+    expected = 0
+    for _ in range(3000):
+        expected += 1 / (1 + 1e-5 * np.exp(4 * expected / (100 - expected)))
+    assert gap == pytest.approx(expected, abs=1.5)
 
 
 ERRORS = {

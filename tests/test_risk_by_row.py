@@ -67,7 +67,7 @@ def test_the_class_of_a_score_is_named_or_said():
     with pytest.raises(driftwise.InputError, match=r"must lie in \[0, 1\]"):
         driftwise.monitor(frame, "y", score="x")
     mistaken = driftwise.monitor(frame.assign(said="fine"), "y", "said", probability="score")
-    assert "--score" in mistaken.warnings[0]
+    assert "`score`" in mistaken.warnings[0]
 
 
 def test_a_daily_monitor_equals_one_pass(tmp_path):
@@ -117,7 +117,7 @@ def rare_frame():
 def test_each_classs_coverage_is_shown_and_can_be_asked_for():
     usual = driftwise.evaluate(rare_frame(), "y", model="fast")
     assert usual.models[0]["classes"]["true"]["coverage"] < 0.2
-    assert "--cover-each-class" in repr(usual)
+    assert "`cover_each_class=True`" in repr(usual)
     assert "ties with" in repr(usual)
     risk = driftwise.RiskOptions(cover_each_class=True)
     result = driftwise.evaluate(rare_frame(), "y", model="fast", risk=risk, predictions=True)

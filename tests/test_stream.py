@@ -163,7 +163,7 @@ def test_a_label_may_come_before_its_row(tmp_path):
         ({"id": 2, "X": {}}, "Did you mean 'x'"),
         ({"id": 2, "x": [1]}, "must be an object"),
         ({"id": 2, "x": {"new": 1}, "weight": -1}, "weight"),
-        ({"id": 1, "y": 0.37}, "--task regress"),
+        ({"id": 1, "y": 0.37}, '`task="regress"`'),
         ({"id": 1, "y": None}, "missing"),
         ("[1]", "one JSON object"),
     ],
@@ -179,7 +179,7 @@ def test_a_bad_event_changes_nothing(event, message, tmp_path):
 
 def test_a_folder_keeps_its_settings(tmp_path):
     driftwise.Stream(tmp_path, model="sgd", task="regress").close()
-    with pytest.raises(driftwise.InputError, match="--model differs"):
+    with pytest.raises(driftwise.InputError, match="`model` differs"):
         driftwise.Stream(tmp_path, model="fast")
     with driftwise.Stream(tmp_path) as stream:
         assert "lower" in stream.process({"id": 1, "x": {}})
@@ -187,11 +187,11 @@ def test_a_folder_keeps_its_settings(tmp_path):
 
 def test_the_folder_stops_growing(tmp_path, monkeypatch):
     monkeypatch.setattr(stream_module, "SNAPSHOT_EVENTS", 500)
-    monkeypatch.setattr(stream_module, "REMEMBERED_EVENTS", 1000)
+    monkeypatch.setattr(stream_module, "REMEMBERED_EVENTS", 3000)
     sizes = []
-    for first in (0, 4000):
+    for first in (0, 6000):
         with driftwise.Stream(tmp_path, model="majority", max_pending=100) as stream:
-            for index in range(first, first + 4000, 100):
+            for index in range(first, first + 6000, 100):
                 stream.process_many(
                     {"id": row, "x": {"a": row}} for row in range(index, index + 100)
                 )

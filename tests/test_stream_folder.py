@@ -3,12 +3,16 @@
 import dataclasses
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
+from helpers import cli
 from make_fixtures import FIXTURES
 
 import driftwise
+from driftwise._api import stream as stream_module
 from driftwise._config.model_options import option
 from driftwise._learners import catalogue
 
@@ -28,7 +32,7 @@ def execute(folder, script):
 
 
 def test_a_closed_stream_opens_without_replaying(folder, monkeypatch):
-    monkeypatch.setattr(driftwise.Stream, "_apply", None)
+    monkeypatch.setattr(stream_module, "take_event", None)
     with driftwise.Stream(folder) as stream:
         assert stream.result().rows == 500
     stream.close()
@@ -61,7 +65,7 @@ def test_the_spelling_that_made_it_opens_it_after_a_default_changes(folder, monk
     for spelling in ("sgd", "sgd:rate=0.1"):
         with driftwise.Stream(folder, model=spelling) as stream:
             assert stream._models.specs[0].options.rate == 0.1
-    with pytest.raises(driftwise.InputError, match="--model differs"):
+    with pytest.raises(driftwise.InputError, match="`model` differs"):
         driftwise.Stream(folder, model="sgd:rate=0.2")
 
 
@@ -114,3 +118,16 @@ def test_a_refused_first_start_leaves_the_folder_new(tmp_path):
     for state in (tmp_path / "new", old):
         with driftwise.Stream(state, model="majority") as stream:
             assert stream.result().rows == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs locks that belong to a descriptor")
+def test_copying_a_live_folder_from_its_own_process_loses_nothing(tmp_path):
+    meddle = "import sqlite3; sqlite3.connect('stream.db').execute('PRAGMA schema_version')"
+    with driftwise.Stream(state := tmp_path / "state", model="sgd") as stream:
+        stream.process_many(EVENTS[:10])
+        shutil.copytree(state, tmp_path / "copy")
+        subprocess.run([sys.executable, "-c", meddle], cwd=state, check=True)
+        assert "another process" in cli("stream", "--state", state, input="", status=2).stderr
+        stream.process_many(EVENTS[10:])
+        killed = shutil.copytree(state, tmp_path / "killed")
+    assert driftwise.inspect(killed).rows == len(EVENTS)

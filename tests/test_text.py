@@ -12,7 +12,7 @@ from make_fixtures import FIXTURES
 
 import driftwise
 from driftwise._contract.encoded import COLUMN_MARK, TEXT_CHARACTERS
-from driftwise._intake.pieces import Piece, prepare
+from driftwise._intake.pieces import Piece, encoded_piece
 from driftwise._io.sources.frames import as_table
 from driftwise._storage.model_file import to_bytes
 
@@ -22,7 +22,7 @@ SENTENCE = "see you at the station"
 def encoded(model, columns, learns=True, first_row=0):
     table = as_table(columns)
     numbers = first_row + np.arange(table.num_rows) + 1
-    return prepare(model._models, Piece(table, numbers), numbers, learns).encoded
+    return encoded_piece(model._models, Piece(table, numbers), numbers, learns).encoded
 
 
 def texts_in(batch):
@@ -199,9 +199,9 @@ def test_forced_text_is_kept_and_other_choices_are_refused(tmp_path):
     pattern = driftwise.Classifier("sgd", text=["code"])
     driftwise.save(driftwise.evaluate(frame, "y", model=pattern).model, path := tmp_path / "m.dw")
     assert types_in(driftwise.evaluate(frame, resume=path)) == {"code": "text", "shop": "category"}
-    with pytest.raises(driftwise.InputError, match="--text differs"):
+    with pytest.raises(driftwise.InputError, match="`text` differs"):
         driftwise.evaluate(frame, resume=path, text=["shop"])
-    with pytest.raises(driftwise.InputError, match="--text differs"):
+    with pytest.raises(driftwise.InputError, match="`text` differs"):
         driftwise.Stream(tmp_path / "live", resume=path, text=["shop"])
     with pytest.raises(driftwise.InputError, match="both name 'code'"):
         driftwise.evaluate(frame, "y", text=["code"], category=["code"])

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import driftwise
-from driftwise._config.roles import Roles
+from driftwise._config.settings import settings_of
 from driftwise._intake.model_set import ModelSet
-from driftwise._intake.pieces import Piece, prepare
+from driftwise._intake.pieces import Piece, encoded_piece
 from driftwise._intake.single import SingleRows
 from driftwise._io.sources.frames import as_table, named_columns
 from driftwise._learners.catalogue import parse_spec
@@ -142,15 +142,14 @@ COLUMNS = [
 ]
 
 
-def fleet_with(**roles):
-    options = driftwise.RiskOptions(), Roles(**roles), driftwise.ReadOptions()
-    return ModelSet([parse_spec("majority")], "classify", 0, *options)
+def models_with(**options):
+    return ModelSet([parse_spec("majority")], settings_of(options))
 
 
 def read_together(models, column):
     numbers = 1 + np.arange(len(column))
     table = named_columns(as_table(dict.fromkeys(("cell", "key", "label"), column)))
-    return prepare(models, Piece(table, numbers), numbers)
+    return encoded_piece(models, Piece(table, numbers), numbers, True)
 
 
 @pytest.mark.parametrize("columns", COLUMNS)
@@ -158,11 +157,11 @@ def read_together(models, column):
 @given(data=st.data())
 def test_single_rows_and_tables_agree(columns, data):
     column = data.draw(columns)
-    models = fleet_with(target="label", by="key")
+    models = models_with(target="label", by="key")
     batch = read_together(models, column)
     single = SingleRows(models)  # of the same model, which knows a categorical column for one
     for row, value in enumerate(column):
-        single.load({"cell": value, "key": value}, learns=True)
+        single._load_generally({"cell": value, "key": value}, learns=True, is_asked=False)
         assert repr(models.encoder.features_of(single._cells[0])) == repr(
             models.encoder.features_of(batch.encoded.cells[row])
         )
@@ -187,9 +186,9 @@ TIMES = {
 def test_every_type_of_time_is_the_same_time(kind):
     numbers, expected = 1 + np.arange(len(DAYS)), DAYS.as_unit("us").asi8.tolist()
     table = named_columns(as_table({"at": TIMES[kind]}))
-    encoded = prepare(fleet_with(time="at"), Piece(table, numbers), numbers).encoded
+    encoded = encoded_piece(models_with(time="at"), Piece(table, numbers), numbers, True).encoded
     assert encoded.times.tolist() == encoded.local_times.tolist() == expected
-    encoder = fleet_with(time="at").encoder
+    encoder = models_with(time="at").encoder
     rows = [encoder.encode_row({"at": value}, "", True) for value in TIMES[kind]]
     assert [row.time for row in rows] == [row.local_time for row in rows] == expected
 

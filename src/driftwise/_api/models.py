@@ -102,7 +102,7 @@ class _ModelOwner:
             if not (is_waiting or single.ledger.memory):
                 return False
             try:
-                target = single.target_of(y, shown(y))
+                target = single.target_of(y, shown(y), id)
             except InputError as error:
                 if is_waiting:
                     raise InputError(f"{error}. The row still waits for one") from None

@@ -19,7 +19,6 @@ from driftwise._api.models import models_of, wrap
 from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike
-from driftwise._base.limits import REMEMBERED_LIVE_IDS
 from driftwise._config.checks import texts
 from driftwise._config.settings import Settings, settings_for, takes_options
 from driftwise._intake.events import (
@@ -151,7 +150,7 @@ class Stream:
             raise InputError(f"{self._folder}: {error}") from None
         except InputError as error:
             raise journal.damaged(self._folder, "its model cannot be read") from error
-        self._single.ledger.remember(REMEMBERED_LIVE_IDS)
+        self._single.ledger.remember(REMEMBERED_EVENTS)
         is_older = version_of(content) < VERSION
         for number, text in self._journal.events_after(self._events):
             self._events = number

@@ -1,11 +1,10 @@
 """A label's delay: a count of rows, or a length of time."""
 
 import datetime
+import numbers
 import re
 from decimal import Decimal
 from typing import Any
-
-import numpy as np
 
 from driftwise._base.errors import InputError, shown
 
@@ -27,12 +26,13 @@ def microseconds_in(duration: str) -> int | None:
 def checked_delay(option: str, delay: Any) -> int | str:
     """A count of rows, or a duration in one spelling, so that 7d and 1w compare equal."""
     length = None
-    if isinstance(delay, np.timedelta64):  # first, since NumPy counts it as an integer
-        if np.datetime_data(delay.dtype)[0] not in ("Y", "M", "generic"):
-            length = int(delay.astype("m8[us]").astype(np.int64))
+    # By its name, so that the help need not wait for NumPy; and first, since it is an integer too.
+    if type(delay).__name__ == "timedelta64":
+        if delay.dtype.name not in ("timedelta64", "timedelta64[Y]", "timedelta64[M]"):
+            length = int(delay.astype("m8[us]").astype("i8"))
     elif isinstance(delay, datetime.timedelta):
         length = delay // datetime.timedelta(microseconds=1)
-    elif isinstance(delay, int | np.integer) or re.fullmatch(r"\+?\d{1,15}", str(delay).strip()):
+    elif isinstance(delay, numbers.Integral) or re.fullmatch(r"\+?\d{1,15}", str(delay).strip()):
         if 0 <= int(delay) < _MOST_ROWS:
             return int(delay)
     elif isinstance(delay, str):

@@ -16,7 +16,7 @@ class InputError(ValueError):
     ...     driftwise.RiskOptions(coverage=90)
     ... except driftwise.InputError as error:
     ...     print(error)
-    coverage must lie between 0 and 1, such as 0.9; got 90
+    `coverage` must lie between 0 and 1, such as 0.9; got 90
     """
 
 

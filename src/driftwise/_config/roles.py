@@ -9,7 +9,7 @@ from typing import Any
 from driftwise._base.durations import checked_delay, microseconds_in
 from driftwise._base.errors import InputError, shown
 from driftwise._base.public_holidays import region_named
-from driftwise._base.zones import zone_named
+from driftwise._base.zone_names import zone_named
 from driftwise._config.budgets import checked_budget, checked_cost
 from driftwise._config.checks import one_name, texts
 from driftwise._config.commands import LEARNING, REPLAYS, TABLES

@@ -4,8 +4,7 @@ from typing import Any
 
 from driftwise import __version__
 from driftwise._base.limits import JSON_DEPTH
-from driftwise._config.agreement import STORED
-from driftwise._config.settings import OPTIONS
+from driftwise._config.settings import OPTIONS, takes
 from driftwise._config.spelling import flag_of, in_flags
 from driftwise._http import limits
 
@@ -27,15 +26,6 @@ def _object(properties: Json, *required: str, **rules: Any) -> Json:
 
 def _flag(name: str) -> str:
     return f"{flag_of(name)}: {in_flags(OPTIONS[name].help)}"
-
-
-def _stored_options() -> Json:
-    """A wait and a cost may be text or a number, and a time in parts is one name."""
-    types = {bool: "boolean", int: "integer", float: "number"}
-    return {
-        one.name: _field(types.get(one.kind, "string number array"), _flag(one.name))
-        for one in STORED
-    }
 
 
 _LABEL = "string number boolean"
@@ -95,7 +85,6 @@ _RESULT = {
     "models": _field("array", "The model, then its baselines.", items=_object(_MODEL, "name")),
     "alarms": _field("array", "The most important first.", items=_object(_ALARM, *_ALARM)),
     "irregular": _field("object", "How many rows were not taken as they came, by cause."),
-    "options": _object(_stored_options(), description="Those that the model keeps."),
     "warnings": _field("array", "Doubts about the data.", items={"type": "string"}),
 }
 _SCHEMAS = {
@@ -258,6 +247,9 @@ def specification(has_token: bool) -> Json:
             "version": __version__,
             "description": "A live model: rows and their late labels in, predictions out.",
         },
+        "x-options": [
+            _flag(one.name) for one in OPTIONS.values() if one.is_flag and takes("serve", one)
+        ],
         "paths": _paths(),
         "components": {
             "schemas": _SCHEMAS,

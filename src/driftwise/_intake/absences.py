@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from driftwise._base.errors import shown
+from driftwise._base.errors import InputError, shown
 from driftwise._io.encoder import Encoder
 from driftwise._io.parsing.names import find_parts
 
@@ -46,13 +46,20 @@ def unexpectedly_absent(encoder: Encoder, rows: int, names: Iterable[str]) -> li
     return [name for name in absent if filled.get(name, rows) >= rows]
 
 
+def none_of_the_columns(absent: list[str]) -> InputError:
+    return InputError(
+        f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and its "
+        "header"
+    )
+
+
 def absence_warning(absent: list[str]) -> str:
     return f"the model's columns {shown(absent, 200)} are absent, and count as missing"
 
 
 @dataclass
 class ForeignRows:
-    """Rows with other features, and none of the model's, as when a client wraps its values.
+    """Live rows with other features and none of the model's, as when a client wraps its values.
 
     They are answered and not learned, until so many have come in a row that they must be meant.
     """
@@ -61,20 +68,16 @@ class ForeignRows:
     count: int = 0
     last_row: int = 0
 
-    def to_set_aside(self, encoder: Encoder, rows: int, names: list[str], count: int) -> int:
-        """How many of the next `count` rows, which have these names, are not to be learned."""
-        is_apart = not encoder.gives_labels and is_foreign(encoder, rows, names)
-        return min(count, AGREEING_ROWS - self.run) if is_apart else 0
-
-    def note(self, set_aside: int, count: int, rows: int) -> None:
-        """Once those rows are accepted."""
-        self.run = self.run + count if set_aside == count else 0
-        if set_aside:
-            self.count, self.last_row = self.count + set_aside, rows + set_aside
+    def note(self, is_set_aside: bool, row: int) -> None:
+        self.run = self.run + 1 if is_set_aside else 0
+        if is_set_aside:
+            self.count, self.last_row = self.count + 1, row
 
 
 def is_foreign(encoder: Encoder, rows: int, names: list[str]) -> bool:
-    if rows < _SETTLED_ROWS or any(encoder.position_of(one, names, False) >= 0 for one in names):
+    if encoder.gives_labels or rows < _SETTLED_ROWS:  # a monitor's inputs are only watched
+        return False
+    if any(encoder.position_of(one, names, False) >= 0 for one in names):
         return False
     if all(encoder.has_a_role(name, names) for name in names):
         return False

@@ -18,6 +18,7 @@ REASONS = {
     "repeated": "the row has had this label already",
     "conflicting": "the row came with its label, or has had another, which stands",
     "late": "the row has expired, or has taken the assumed label; this one is counted as late",
+    "foreign": "the row has none of the model's columns",
     "one_off": "many labels have come only once, so a new one is not learned until it comes again",
 }
 
@@ -81,14 +82,16 @@ def _answer_of(forecast: Forecast, single: SingleRows) -> dict[str, Any]:
     return answer | ({"warning": single.warning} if single.warning else {})
 
 
-def _target_of(single: SingleRows, label: Any) -> float:
+def _target_of(single: SingleRows, label: Any, identifier: Any) -> float:
     """NaN for a label that is set aside as a one-off."""
     encoder = single.encoder
     if isinstance(label, float) and math.isfinite(label) and label % 1 and not encoder.regress:
         raise InputError(
             f'{label} is not a class. To predict quantities, start a folder with `task="regress"`'
         )
-    return single.target_of(None if label in (math.inf, -math.inf) else label, shown(label))
+    return single.target_of(
+        None if label in (math.inf, -math.inf) else label, shown(label), identifier
+    )
 
 
 def take_event(single: SingleRows, event: dict[str, Any], has_had_a_label: bool = False) -> Any:
@@ -96,7 +99,7 @@ def take_event(single: SingleRows, event: dict[str, Any], has_had_a_label: bool 
     identifier, outcome = event["id"], None
     answer, has_label = {"id": identifier}, "x" not in event or event.get("y") is not None
     with single.encoder.all_or_nothing():
-        target = _target_of(single, event["y"]) if has_label else math.nan
+        target = _target_of(single, event["y"], identifier) if has_label else math.nan
         if "x" in event:
             receipt = single.hold(event["x"], identifier, event.get("weight", 1.0), target)
             answer, outcome = answer | _answer_of(receipt.forecast, single), receipt.label

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftwise._base.limits import REMEMBERED_IDS
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.state import Doubles, Longs, State
 from driftwise._compiled.table import Table, claim, find
@@ -75,7 +74,7 @@ class Ledger(State):
             table.reserve(table.size + table.size // 4 + count + _SPARE_ENTRIES)
             self._oldest_waiting = self._oldest_early = 0
 
-    def remember(self, rows: int = REMEMBERED_IDS) -> None:
+    def remember(self, rows: int) -> None:
         self.memory = max(self.memory, rows)
 
     def describe(self, rows: int) -> dict[str, NDArray[Any]]:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from driftwise._base.errors import InputError, shown
-from driftwise._base.limits import KEYS
+from driftwise._base.limits import KEYS, REMEMBERED_IDS
 from driftwise._compiled.state import Flags
 from driftwise._config.reading import ReadOptions
 from driftwise._config.risk import RiskOptions
@@ -80,7 +80,7 @@ class ModelSet:
         self.encoder.set_roles(roles)
         self.gate.set_waits(roles.labels_go_by_time, roles.delay, roles.after)
         if roles.id:
-            self.gate.ledger.remember()
+            self.gate.ledger.remember(REMEMBERED_IDS)
         if repr(rule) != repr(self.encoder.alert_rule()):  # by its text, since it holds NaN
             for engines in self.engines.values():
                 for engine in engines:

@@ -10,11 +10,13 @@ from driftwise._intake import clock as clocks
 from driftwise._intake.absences import AGREEING_ROWS
 from driftwise._intake.gate import NOTICE_NAMES
 from driftwise._intake.model_set import ModelSet
+from driftwise._intake.weights import LARGEST, TOTAL
 from driftwise._io.parsing.times import is_calendar
 
+_MANY_ROWS, _DOMINANT_SHARE = 200, 0.25
 MENDING = (
-    "If it is the model's clock that is wrong, set it back with `driftwise rollback MODEL --clock "
-    "TIME`, which keeps all that it has learned"
+    "If it is the model's clock that is wrong, set it back with "
+    "`driftwise rollback MODEL --clock TIME`, which keeps all that it has learned"
 )
 DAYLIGHT_SAVING = "If the clocks went back for daylight saving, name their zone with `timezone`"
 _WORDS = {
@@ -28,6 +30,8 @@ _WORDS = {
     "rows agreed on that. Labels that fell due meanwhile were learned or assumed too soon",
     "heavy_weights": "{rows} had a weight over 100 times any before, such as {value:g} in row "
     "{row:,}. Such a row counts as the heaviest of the others, unless more like it come",
+    "dominant_weight": "one row, of weight {value:g}, has much of all the weight, and so decides "
+    "the figures over all rows",
     "one_off_labels": "many labels have come only once, as ids would. So {labels} that would each "
     "be a new class, such as {value}, were not learned. One that comes again is",
     "foreign_rows": "{rows} had none of the model's columns, such as row {row:,}. Such a row is "
@@ -62,10 +66,12 @@ def notices_of(models: ModelSet) -> dict[str, Notice]:
     ]
     open_runs = gate.clocks[:, [clocks.RUN_ROWS, clocks.RUN_START, clocks.RUN_TIME]]
     found += [("stray_times", Notice(*run)) for run in open_runs[open_runs[:, 0] > 0].tolist()]
+    largest, total = gate.weights[:, LARGEST].max(initial=0), gate.weights[:, TOTAL].sum()
+    if models.rows >= _MANY_ROWS and largest > _DOMINANT_SHARE * total:
+        found.append(("dominant_weight", Notice(1, 0, float(largest))))
     if newcomers.aside_count:
-        row = max(models.rows - (models.encoder.labels.taken - newcomers.aside_place), 1)
-        example = shown(newcomers.aside[-1]) if newcomers.aside else "the last"
-        found.append(("one_off_labels", Notice(newcomers.aside_count, row, example)))
+        example = shown(next(reversed(dict(newcomers.aside)), "…"))
+        found.append(("one_off_labels", Notice(newcomers.aside_count, 0, example)))
     found.append(("foreign_rows", Notice(foreign.count, foreign.last_row, 0)))
     return added_up(found)
 

@@ -19,6 +19,7 @@ from driftwise._engine.engine import Engine
 from driftwise._engine.rows import rows_for
 from driftwise._intake import clock as clocks
 from driftwise._intake.absences import (
+    AGREEING_ROWS,
     absence_warning,
     absent_columns,
     is_foreign,
@@ -143,9 +144,9 @@ class SingleRows(Intake):
             key = joined_key([name_of(one, encoder.notation) for one in _role_values(x, roles.by)])
         if is_asked and not encoder.gives_labels:
             self.absent = unexpectedly_absent(encoder, models.rows, names)
-        if not encoder.gives_labels and is_foreign(encoder, models.rows, names):
+        if is_foreign(encoder, models.rows, names):
             self.absent = absent_columns(encoder, names)
-            if learns and models.foreign.to_set_aside(encoder, models.rows, names, 1):
+            if learns and is_asked and models.foreign.run < AGREEING_ROWS:
                 self._is_foreign = True
                 x = {name: one for name, one in x.items() if encoder.has_a_role(name, names)}
         with encoder.all_or_nothing():
@@ -244,7 +245,7 @@ class SingleRows(Intake):
             passage.is_live = identity is None or not self.encoder.roles.id
             passage.outcomes[:] = rows.are_assumed[0] = 0
         if self._is_foreign or models.foreign.run:
-            models.foreign.note(self._is_foreign, 1, models.rows)
+            models.foreign.note(self._is_foreign, models.rows + 1)
         self._keys[0] = self.gate.number_of(self._key)
         self._numbers[_TARGET], self._numbers[_WEIGHT] = target, 0.0 if self._is_foreign else weight
         self._counters[_NUMBER], self._counters[_DUE] = models.rows + 1, AT_ONCE
@@ -281,7 +282,7 @@ class SingleRows(Intake):
             encoder.labels.taken += not self.models.regress
         else:
             with encoder.all_or_nothing():
-                target = encoder.encode_target(y, is_outcome=True)
+                target = encoder.encode_outcome(y, None)
                 if not self._load_plainly(x, True):
                     self._load_generally(x, True, False)
             is_cached = type(y) in _CACHED_LABEL_TYPES and len(self._codes_by_label) < 10_000
@@ -311,12 +312,13 @@ class SingleRows(Intake):
         was_brought = not math.isnan(target) or entries[0, STATE]
         self.settle([self._key])
         self.expire()
-        return Receipt(forecast, False, "matched" if has_label else "late" if was_brought else None)
+        outcome = "foreign" if self._is_foreign else "matched" if has_label else "late"
+        return Receipt(forecast, False, outcome if was_brought else None)
 
-    def target_of(self, y: Any, as_sent: str) -> float:
+    def target_of(self, y: Any, as_sent: str, identifier: Hashable) -> float:
         """Of a label that comes by id. NaN if it is set aside as a one-off."""
         set_aside = self.encoder.labels.newcomers.aside_count
-        target = self.encoder.encode_target(y, is_outcome=True)
+        target = self.encoder.encode_outcome(y, str(identifier))
         if math.isnan(target) and self.encoder.labels.newcomers.aside_count == set_aside:
             raise InputError(f"the label {as_sent} is missing or unusable")
         return target

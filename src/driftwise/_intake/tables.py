@@ -27,6 +27,7 @@ LABEL_COUNTS = ("matched", "unmatched", "repeated", "conflicting", "late")
 _REPEATED_SHARE, _REPEATED_ROWS = 0.1, 10  # of one table; past both, the column is no id
 # More of a table's rows than these shares, and it is out of order or has been replayed before.
 _LATE_SHARE, _OLD_SHARE = 0.5, 0.05
+_LATE_RUN = 4  # so many late rows together are a stretch of time that comes again
 _WARNINGS = {
     "old_rows": "{} rows were in an earlier run, and are not scored or learned again",
     "twin_rows": "{} rows repeat the id of an earlier row, and are left out",
@@ -49,6 +50,7 @@ class TableIntake(Intake):
         self.notices_before = notices_of(models)
         self._early_before = self.ledger.early
         self._disorder: InputError | None = None
+        self._late_run = 0
 
     def identities_of(self, piece: Piece) -> Longs:
         encoder = self.models.encoder
@@ -66,15 +68,8 @@ class TableIntake(Intake):
         if not (count := len(piece.numbers)):
             return None
         positions = self._position + 1 + np.arange(count) if positions is None else positions
-        names = piece.table.column_names
-        foreign = models.foreign.to_set_aside(models.encoder, self._position, names, count)
-        if foreign == count:
-            roles = [one for one in names if models.encoder.has_a_role(one, names)]
-            piece = piece._replace(table=piece.table.select(roles))
         batch = encoded_piece(models, piece, positions, True, outcomes)
         models.encoder.count_cells(batch.encoded.cells)
-        models.foreign.note(foreign, count, self._position)
-        batch.encoded.weights[:foreign] = 0
         self._position += count
         batch = batch._replace(rows=count)
         if len(batch.encoded.side_inputs):  # a row of which the monitored model said nothing
@@ -93,26 +88,32 @@ class TableIntake(Intake):
             passage.identities = identities
         self.admit(passage)
         self.count_outcomes(passage)
-        if passage.verdicts.any() and not is_live:
+        if (passage.verdicts.any() or self._late_run) and not is_live:
             self._note_disorder(batch, passage.verdicts)
         set_back = passage.verdicts == clocks.SET_BACK
         return batch._replace(set_back=set_back if set_back.any() else None)
 
     def _note_disorder(self, batch: Batch, verdicts: Longs) -> None:
-        """A file that starts a model can be sorted. One that goes on from a model may have a few
-        rows that are old, since no sorting can put them before the saved ones."""
-        are_old = verdicts == clocks.BEHIND
-        if not self.first_row:
-            are_old |= verdicts == clocks.GOING_BACK
-        are_late = are_old | (verdicts == clocks.LATE)
-        self.counts["late_times"] += int(are_late.sum())
-        self.counts["old_times"] += int(are_old.sum())
-        if are_old.any() and self.counts["old_times"] == are_old.sum():
+        """A file that starts a model can be sorted, so in it only single rows may be late. One that
+        goes on from a model may have more, since no sorting puts them before the saved ones."""
+        are_old, are_late = verdicts == clocks.BEHIND, verdicts >= clocks.GOING_BACK
+        are_late |= verdicts == clocks.LATE
+        if are_old.any() and not self.counts["old_times"]:
             self._disorder = self._backwards(batch, are_old)
         elif are_late.any() and self._disorder is None:
             self._disorder = self._backwards(batch, are_late)
-        if self.counts["old_times"] and not self.first_row:
-            self.check_order()
+        self.counts.update(late_times=int(are_late.sum()), old_times=int(are_old.sum()))
+        if not self.first_row and (verdicts >= clocks.GOING_BACK).any():
+            raise self._backwards(batch, verdicts >= clocks.GOING_BACK)
+        if not self.first_row and (are_runs := self._late_runs(are_late) == _LATE_RUN).any():
+            raise self._backwards(batch, np.arange(len(verdicts)) > np.argmax(are_runs) - _LATE_RUN)
+
+    def _late_runs(self, are_late: Flags) -> Longs:
+        """How many rows up to each, itself included, are late one after another."""
+        places = np.arange(len(are_late))
+        runs = places - np.maximum.accumulate(np.where(are_late, -1 - self._late_run, places))
+        self._late_run = int(runs[-1]) if len(runs) else self._late_run
+        return np.asarray(runs)
 
     def _backwards(self, batch: Batch, are_wrong: Flags) -> InputError:
         roles, row = self.models.encoder.roles, int(np.argmax(are_wrong))
@@ -133,7 +134,7 @@ class TableIntake(Intake):
         """Once the whole table has been taken."""
         rows, is_resumed = self._position - self.first_row, bool(self.first_row)
         allowed_old = max(_OLD_SHARE * rows, rows > 2) * is_resumed
-        allowed_late = max(_LATE_SHARE * rows, is_resumed)
+        allowed_late = max(_LATE_SHARE * (rows - 1), is_resumed)
         if self._disorder and (
             self.counts["old_times"] > allowed_old or self.counts["late_times"] > allowed_late
         ):

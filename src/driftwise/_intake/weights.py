@@ -3,8 +3,8 @@
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.state import Doubles
 
-WEIGHT_NAMES = ("largest", "doubted", "doubted_rows", "doubted_at")
-LARGEST, DOUBTED, DOUBTED_ROWS, DOUBTED_AT = range(len(WEIGHT_NAMES))
+WEIGHT_NAMES = ("largest", "total", "doubted", "doubted_rows", "doubted_at")
+LARGEST, TOTAL, DOUBTED, DOUBTED_ROWS, DOUBTED_AT = range(len(WEIGHT_NAMES))
 
 _FAR_ABOVE = 100.0
 _ALIKE = 10.0  # weights within this factor agree
@@ -20,6 +20,7 @@ def believed_weight(record: Doubles, weight: float, number: int) -> float:
         record[DOUBTED] = weight
         record[DOUBTED_AT] = number
         if record[DOUBTED_ROWS] < _AGREEING:
-            return float(record[LARGEST])
+            weight = record[LARGEST]
     record[LARGEST] = max(record[LARGEST], weight)
+    record[TOTAL] += weight
     return weight

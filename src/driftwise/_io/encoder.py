@@ -29,7 +29,6 @@ from driftwise._io.parsing.free_text import FreeText, Words, batch_text, free_te
 from driftwise._io.parsing.labels import Labels
 from driftwise._io.parsing.local_times import KeyOfRow
 from driftwise._io.parsing.names import find_column, find_parts
-from driftwise._io.parsing.newcomers import Newcomers
 from driftwise._io.parsing.notation import AS_NUMBER, Notation
 from driftwise._io.parsing.numbers import decimal_mark, readings
 from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
@@ -105,16 +104,12 @@ class Encoder:
         return (
             self.timing.describe()
             | self.notation.describe()
+            | self.labels.describe()
             | {
                 "roles": dataclasses.asdict(self.roles),
                 "reads_as_version": self.version,
                 "text_columns": sorted(self.free_text.starts),
                 "columns": [column.describe() for column in self.columns],
-                "labels": list(self.labels.values),
-                "padded_labels": sorted(self.labels.padded),
-                "bare_labels": sorted(self.labels.bare),
-                "taken_labels": self.labels.taken,
-                "newcomers": self.labels.newcomers._asdict(),
                 "unusable_targets": self.unusable_targets,
             }
         )
@@ -124,11 +119,7 @@ class Encoder:
         self.timing.restore(saved)
         self.notation.restore(saved)
         self.free_text.starts = dict.fromkeys(saved["text_columns"], 0)
-        self._own_labels(Labels(self.notation, list(saved["labels"])))
-        self.labels.padded = set(saved["padded_labels"])
-        self.labels.bare = set(saved["bare_labels"])
-        self.labels.taken = int(saved["taken_labels"])
-        self.labels.newcomers = Newcomers.restored(saved["newcomers"])
+        self._own_labels(Labels.restored(saved, self.notation))
         self.unusable_targets = int(saved["unusable_targets"])
         for entry in saved["columns"]:
             self.add_column(ColumnReader.restored(entry, self.notation))
@@ -395,7 +386,7 @@ class Encoder:
                 target, weight = "target", "weight"
                 outcome = functools.partial(self._read_role, outcomes, row_numbers)
             # A row with an unreadable time may be no data at all, but units or totals.
-            read = functools.partial(self._read_targets, are_misdated)
+            read = functools.partial(self._read_targets, table, are_misdated)
             targets = outcome(target, read, "the label is skipped")
             weights = outcome(weight, self._read_weights, "the weight counts as 0", 1.0)
             side_inputs = self._side_inputs(role, learns)
@@ -431,7 +422,7 @@ class Encoder:
             return self.timing.of_labels(column, self.roles, times, local_times, reject)
 
         with self.all_or_nothing():
-            read = functools.partial(self._read_targets, np.zeros(count, bool))
+            read = functools.partial(self._read_targets, table, np.zeros(count, bool))
             targets = role(self.roles.target, read, "the label is skipped")
             return targets, role(self.roles.label_time, read_dues, "the label is skipped", AT_ONCE)
 
@@ -475,12 +466,18 @@ class Encoder:
             return convert(found, table.column(found), reject)
 
     def _read_targets(
-        self, are_skipped: NDArray[np.bool_], name: str, column: pa.ChunkedArray, reject: Reject
+        self,
+        table: pa.Table,
+        are_skipped: NDArray[np.bool_],
+        name: str,
+        column: pa.ChunkedArray,
+        reject: Reject,
     ) -> Doubles:
         if are_skipped.any():
             column = column.take(pa.array(np.arange(len(column)), mask=are_skipped))
         if not self.regress:
-            return read_targets(self.labels, column)
+            ids = find_parts(self.roles.id, table.column_names)
+            return read_targets(self.labels, column, table.column(ids[0]) if ids else None)
         values = read_numbers(self.role_reader(name), column, reject, rules.TARGET_RULE)
         self.unusable_targets += int((np.abs(values) > LARGEST_NUMBER).sum())
         return np.where(np.abs(values) <= LARGEST_NUMBER, values, np.nan)
@@ -555,11 +552,13 @@ class Encoder:
             raise InputError(f"the probability must lie in [0, 1]; got {shown(confidence)}")
         return value, reader.cell(confidence)
 
-    def encode_target(self, y: Any, is_outcome: bool = False) -> float:
-        """A label's code, or a value. NaN if it is missing, or an outcome that is set aside."""
-        if self.regress:
-            return quantity_of(self.role_reader(""), y)
-        return self.labels.take(y) if is_outcome else self.labels.code(y)
+    def encode_target(self, y: Any) -> float:
+        """A label's code, or a value. NaN if it is missing."""
+        return quantity_of(self.role_reader(""), y) if self.regress else self.labels.code(y)
+
+    def encode_outcome(self, y: Any, row: str | None) -> float:
+        """Of the row with this id. NaN too for a label that is set aside as a one-off."""
+        return self.encode_target(y) if self.regress else self.labels.take(y, row)
 
 
 @contextmanager

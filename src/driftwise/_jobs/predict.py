@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from driftwise._base.errors import InputError, shown
 from driftwise._config.agreement import changes
 from driftwise._config.settings import Settings
 from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
     lacks_every_column,
+    none_of_the_columns,
 )
 from driftwise._intake.model_set import ModelSet, warn_caller
 from driftwise._intake.pieces import named_errors, numbered
@@ -40,9 +40,6 @@ def predict_source(models: ModelSet, source: Source, asked: Settings) -> Iterato
 def _check_columns(models: ModelSet, names: list[str]) -> None:
     absent = absent_columns(models.encoder, names)
     if lacks_every_column(models.encoder, absent):
-        raise InputError(
-            f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and "
-            "its header"
-        )
+        raise none_of_the_columns(absent)
     if absent:
         models.warn(absence_warning(absent))

@@ -13,6 +13,8 @@ from driftwise._base.errors import InputError, shown
 from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
+    is_foreign,
+    none_of_the_columns,
 )
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Batch, Piece, named_errors, numbered, sorted_by_time
@@ -86,13 +88,15 @@ def replay_source(
         if resumed:
             resume_on_table(resumed, job, sample)
         models = resumed or new_models(settled(job, sample, source, labels))
+        absent = absent_columns(models.encoder, sample.column_names)
+        if is_foreign(models.encoder, models.rows, sample.column_names):
+            raise none_of_the_columns(absent)
         set_reading(models, source, sample, labels)
         warnings = list(filter(None, [models.encoder.score_warning]))
         warnings += _label_warnings(models, sample, labels)
     intake = TableIntake(models)
     batch_check = BatchCheck(models) if job.run.save else None
     warnings += bring_labels(intake, labels) if labels else []
-    absent = absent_columns(models.encoder, sample.column_names)
     warnings += [absence_warning(absent)] if absent else []
     pieces = numbered(itertools.chain([sample], tables), merge=models.encoder.roles.by is not None)
     del sample

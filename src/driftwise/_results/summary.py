@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from driftwise._base.errors import shown
 from driftwise._compiled.state import Doubles2, Longs
-from driftwise._config.agreement import stored_values
 from driftwise._config.risk import RiskOptions
 from driftwise._config.roles import Roles
 from driftwise._intake.model_set import ModelSet
@@ -64,7 +63,6 @@ class Findings:
     positive: str | None  # as the classes are named
     late_labels: int
     notices: dict[str, Notice]
-    options: dict[str, Any]  # those that are stored
     alarms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
     courses: dict[str, Course] = field(default_factory=dict)  # by key
     # Of the key with the most rows.
@@ -100,7 +98,7 @@ def findings_of(models: ModelSet) -> Findings:
         models.specs, models.task, models.risk, encoder.roles.target, encoder.roles.by, models.rows,
         tallies, counts, labels.padded & labels.bare, encoder.unusable_targets, models.expired,
         encoder.roles, identity_of(labels.values[code]) if code >= 0 else None,
-        models.gate.late_labels, notices_of(models), stored_values(models.settings),
+        models.gate.late_labels, notices_of(models),
     )  # fmt: skip
     for key in engines:
         watches = (one.machine.watch for one in engines[key])
@@ -284,11 +282,6 @@ def summarise(findings: Findings, totals: list[Tally], run: Run) -> dict[str, An
         "alarms": ranked(findings.alarms, bool(findings.by)),
         "unlabelled": unlabelled_of(totals[0].sums),
         "irregular": {name: notice.rows for name, notice in findings.notices.items()},
-        "options": {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in findings.options.items()
-            if value not in (None, ())
-        },
         "warnings": [
             *run.warnings,
             *notice_warnings(findings.notices, run.notices_before),

@@ -211,7 +211,7 @@ def _gate_2_to_3(manifest: dict[str, Any], leads: dict[str, Any]) -> dict[str, A
             "local_now": [local for _, local in times],
             "rows": [manifest["rows"] // len(keys) for _ in keys],
         },
-        "weights": {"largest": weights},
+        "weights": {"largest": weights, "total": [one * manifest["rows"] for one in weights]},
         "notices": {},
         "memory": 4_000_000 if manifest["roles"].get("id") else 0,
         "late_labels": manifest.pop("late_labels"),
@@ -228,7 +228,7 @@ def _from_2_to_3(saved: Saved) -> Saved:
     manifest["choice"] = {name: manifest.pop(name) for name in ("task", "seed")}
     manifest["choice"]["max_pending"] = manifest.pop("held_limit")
     manifest["reads_as_version"] = 2 if manifest["keeps_types"] else 1
-    manifest |= {"taken_labels": 0, "newcomers": {}}
+    manifest["newcomers"] = {"last_place": -min(manifest["rows"], 30)}
     return Saved(manifest, [*map(_engine_2_to_3, engines), ledger])
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +149,9 @@ def replace_model(path: PathLike, models: ModelSet) -> None:
 def save_models(models: ModelSet, path: PathLike) -> None:
     check_savable(models.specs)
     check_writable(path)
-    with locked(path):
+    # A run makes the folder before all else, so without it there is none to wait for.
+    is_first = not Path(path).exists() and not States.of_file(path).folder.exists()
+    with nullcontext() if is_first else locked(path):
         replace_model(path, models)
 
 

@@ -1,5 +1,6 @@
 """Labels and keys: any values, numbered in order of first appearance."""
 
+import dataclasses
 import datetime
 import math
 import re
@@ -10,7 +11,7 @@ import numpy as np
 
 from driftwise._base.errors import InputError, shown
 from driftwise._base.limits import CLASSES
-from driftwise._io.parsing.newcomers import Newcomers
+from driftwise._io.parsing.newcomers import QUIET_LABELS, Newcomers
 from driftwise._io.parsing.notation import AS_NAME, TRUTHS, Notation
 from driftwise._io.parsing.numbers import readings
 from driftwise._io.parsing.values import text_of
@@ -115,18 +116,37 @@ class Labels:
         name = self.notation.class_of(name_of(value, self.notation))
         return name in self._codes and name not in self.newcomers.lone
 
-    def take(self, value: Any, from_text: bool = False) -> float:
-        """The code of a row's outcome. NaN if it is missing, or is set aside as a one-off."""
+    def take(self, value: Any, row: str | None, from_text: bool = False) -> float:
+        """The code of the outcome of the row with this id. NaN if it is missing or set aside."""
         if not (name := self.notation.class_of(name_of(value, self.notation))):
             return math.nan
         self.taken += 1
         if name in self.newcomers.lone:
-            self.newcomers = self.newcomers.after_repeat(name)
+            self.newcomers = self.newcomers.after_repeat(name, row)
         elif name not in self._codes and not self.allowed:
-            self.newcomers, is_class = self.newcomers.after_new(name, self.taken, len(self.values))
+            self.newcomers, is_class = self.newcomers.after_new(
+                name, row, self.taken, len(self.values)
+            )
             if not is_class:
                 return math.nan
         return self.code(value, from_text)
+
+    def describe(self) -> dict[str, Any]:
+        """The count stops where it no longer matters, so that a repeated run changes nothing."""
+        taken = min(self.taken - self.newcomers.last_place, QUIET_LABELS)
+        return {
+            "labels": list(self.values),
+            "padded_labels": sorted(self.padded),
+            "bare_labels": sorted(self.bare),
+            "newcomers": dataclasses.asdict(self.newcomers) | {"last_place": -taken},
+        }
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any], notation: Notation) -> "Labels":
+        labels = cls(notation, list(saved["labels"]))
+        labels.padded, labels.bare = set(saved["padded_labels"]), set(saved["bare_labels"])
+        labels.newcomers = Newcomers(**saved["newcomers"])
+        return labels
 
     def truncate(self, count: int) -> None:
         if len(self.values) > count:

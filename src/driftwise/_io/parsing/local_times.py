@@ -8,10 +8,10 @@ import numpy as np
 
 from driftwise._base.durations import DAY, HOUR
 from driftwise._base.errors import CellError, InputError
-from driftwise._base.zones import offset_at, readings_of, steady_offsets
 from driftwise._compiled.state import Longs
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, Written, as_datetime
+from driftwise._io.parsing.zones import offset_at, readings_of, steady_offsets
 
 KeyOfRow = Callable[[int], str]
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftwise._base.zones import MICROSECOND
 from driftwise._config.reading import ReadOptions
 from driftwise._io.parsing.numbers import readings, sign_first
 from driftwise._io.parsing.values import plain, scalar, text_of
+from driftwise._io.parsing.zones import MICROSECOND
 
 TRUTHS = {"true": "1", "false": "0"}
 USUAL_MARKS = frozenset(["na", "n/a", "#n/a", "<na>", "null", "nan", "nat", "?", "\\n"])

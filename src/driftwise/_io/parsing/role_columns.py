@@ -48,7 +48,9 @@ def read_labels(labels: Labels, column: pa.ChunkedArray) -> Doubles:
     return map_distinct(column, lambda value: labels.code(value, from_text), float)
 
 
-def read_targets(labels: Labels, column: pa.ChunkedArray) -> Doubles:
+def read_targets(
+    labels: Labels, column: pa.ChunkedArray, ids: pa.ChunkedArray | None = None
+) -> Doubles:
     """Each row's outcome, as `Labels.take` would give them one by one."""
     from_text = labels.notation.origin == Origin.TEXT
     values, indices = distinct_values(labels.notation.plain(column))
@@ -64,7 +66,9 @@ def read_targets(labels: Labels, column: pa.ChunkedArray) -> Doubles:
         if code != code:  # its label is not established yet
             labels.taken = int(places[row]) - 1
             try:
-                code = labels.take(values[index], from_text)
+                code = labels.take(
+                    values[index], None if ids is None else str(ids[row].as_py()), from_text
+                )
             except InputError as error:
                 raise CellError(row, str(error)) from None
             known_codes[index] = code if labels.is_established(values[index]) else math.nan

@@ -11,11 +11,11 @@ from dateutil import parser
 
 from driftwise._base.durations import DAY, HOUR, SECOND
 from driftwise._base.errors import InputError, shown
-from driftwise._base.zones import MICROSECOND, offset_of
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.parsing.columns import BadCellError
 from driftwise._io.parsing.labels import identity_of
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, TimeReader, parse_moment
+from driftwise._io.parsing.zones import MICROSECOND, offset_of
 
 _CLOCK_UNITS = ((HOUR, 24), (60 * SECOND, 59), (SECOND, 60))  # each one's size, and largest count
 _CLOCK = re.compile(r"(\d\d?)[:.h](\d\d)(?:[:.](\d\d))?|(\d\d)(\d\d)(\d\d)?", re.ASCII)

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from driftwise._base.errors import CellError, InputError, shown
-from driftwise._base.zones import MICROSECOND, offset_of, offsets_at
 from driftwise._compiled.state import Longs
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.parsing.columns import BadCellError, Reject, map_distinct
@@ -20,6 +19,7 @@ from driftwise._io.parsing.notation import AS_NUMBER, Notation
 from driftwise._io.parsing.numbers import read_number
 from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.parsing.values import MIXED, distinct_values, is_number, scalar, text_of
+from driftwise._io.parsing.zones import MICROSECOND, offset_of, offsets_at
 
 # In place of an offset, which is always less than a day.
 NO_ZONE, NOT_A_DATE = 2**40, 2**41

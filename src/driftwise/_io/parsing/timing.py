@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftwise._base.durations import DAY
-from driftwise._base.zones import zone_named
+from driftwise._base.zone_names import zone_named
 from driftwise._compiled.state import Longs
 from driftwise._config.roles import Roles
 from driftwise._contract.forecast import NEVER

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 
 from driftwise._base.errors import CellError, InputError, shown
 from driftwise._base.limits import CELL_CHARACTERS
-from driftwise._base.zones import MICROSECOND
+from driftwise._io.parsing.zones import MICROSECOND
 
 MIXED = pa.json_()  # a column whose cells differ in type holds each as JSON
 NESTED = (dict, list, set, np.ndarray)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
-from driftwise._base.zones import MICROSECOND, offsets_at, zone_named
+from driftwise._base.zone_names import zone_named
 from driftwise._compiled.state import Doubles, Longs
 from driftwise._config.roles import Roles
 from driftwise._config.run import ModelChoice
@@ -28,6 +28,7 @@ from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.parsing.role_columns import note_marks, read_numbers
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, Written
 from driftwise._io.parsing.values import plain
+from driftwise._io.parsing.zones import MICROSECOND, offsets_at
 from driftwise._io.sources.source import Source
 from driftwise._jobs.reading import finish_reading, set_reading
 from driftwise._learners.catalogue import parse_spec

@@ -12,9 +12,9 @@ import pyarrow as pa
 from driftwise._base.durations import DAY, HOUR, SECOND
 from driftwise._base.errors import InputError
 from driftwise._base.limits import KEYS
-from driftwise._base.zones import MICROSECOND, offsets_at, readings_of
 from driftwise._compiled.state import Doubles, Longs
 from driftwise._io.parsing.times import as_datetime
+from driftwise._io.parsing.zones import MICROSECOND, offsets_at, readings_of
 from driftwise._tools.forecast.grid import TOLERANCE, Grid, grids_for
 from driftwise._tools.forecast.rows import Rows
 

@@ -1,30 +1,17 @@
 """Time zones and their offsets. All times and offsets are in microseconds."""
 
 import datetime
-import functools
 import zoneinfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftwise._base.durations import DAY
-from driftwise._base.errors import unknown
+from driftwise._compiled.state import Longs
 
-Longs = NDArray[np.int64]
 MICROSECOND = datetime.timedelta(microseconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _EARLIEST, _LATEST = -719_000 * DAY, 2_932_000 * DAY  # within the years that Python has
-
-
-@functools.cache
-def zone_named(name: str) -> zoneinfo.ZoneInfo:
-    """In any letter case."""
-    # "localtime" would make a model mean something else on each machine.
-    names = sorted(zoneinfo.available_timezones() - {"localtime"})
-    for known in names:
-        if known.casefold() == name.strip().casefold():
-            return zoneinfo.ZoneInfo(known)
-    raise unknown("time zone", name, names)
 
 
 def _moment(time: int) -> datetime.datetime:
