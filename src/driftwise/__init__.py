@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     )
     from driftwise._api.result import Result
     from driftwise._api.stream import Stream
-    from driftwise._api.upkeep import inspect, label, rollback
-    from driftwise._base.errors import InputError
+    from driftwise._api.upkeep import inspect, label, promote, rollback
+    from driftwise._base.errors import InputError, UnfitError
     from driftwise._config.reading import ReadOptions
     from driftwise._config.risk import RiskOptions
     from driftwise._intake.forecast import Forecast
@@ -34,9 +34,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AMRC", "Classifier", "FiniteClass", "Forecast", "InputError", "Model", "Monitor",
-    "ReadOptions", "Regressor", "Result", "RiskOptions", "Simulation", "Stream", "WindowLearner",
-    "advise_window", "evaluate", "forecast", "inspect", "label", "load", "monitor", "rollback",
-    "save", "simulate",
+    "ReadOptions", "Regressor", "Result", "RiskOptions", "Simulation", "Stream", "UnfitError",
+    "WindowLearner", "advise_window", "evaluate", "forecast", "inspect", "label", "load", "monitor",
+    "promote", "rollback", "save", "simulate",
 ]  # fmt: skip
 
 _HOMES = {
@@ -48,6 +48,8 @@ _HOMES = {
     "inspect": "_api.upkeep",
     "label": "_api.upkeep",
     "rollback": "_api.upkeep",
+    "promote": "_api.upkeep",
+    "UnfitError": "_base.errors",
     "FiniteClass": "_learners.window.external",
     "Forecast": "_intake.forecast",
     "Result": "_api.result",

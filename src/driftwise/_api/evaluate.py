@@ -51,6 +51,8 @@ def monitor(
 ) -> Result:
     """`evaluate` for a model of your own, whose predictions stand in a column of the table.
 
+    With no target it watches the inputs, and any predictions. Both can be added on resuming.
+
     Parameters
     ----------
     data : path or table
@@ -96,7 +98,7 @@ def replay_job(asked: Settings) -> Job:
 
 def monitor_job(asked: Settings) -> Job:
     roles, is_resumed = asked.roles, asked.run.resume is not None
-    if not (roles.given or roles.score or is_resumed):
+    if roles.target and not (roles.given or roles.score or is_resumed):
         raise InputError("name your model's column with `prediction`, or with `score`")
     roles = dataclasses.replace(roles, given=roles.given or roles.score)
     specs = [] if is_resumed else [make_spec(OUTSIDE, {"has_score": bool(roles.score)}, OUTSIDE)]

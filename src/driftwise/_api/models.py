@@ -20,6 +20,7 @@ from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
     feature_names,
+    is_foreign,
     unexpectedly_absent,
 )
 from driftwise._intake.events import REASONS
@@ -110,7 +111,7 @@ class _ModelOwner:
             if math.isnan(target):
                 warn_caller(REASONS["one_off"])
                 return False
-            return single.bring_now(single.identity_of(id), target) == "matched"
+            return single.bring_now(single.identity_of(id), target) in ("matched", "corrected")
 
     def _hold(self, x: Features, id: Hashable, weight: float) -> Forecast:
         if self._single.is_waiting(id):
@@ -322,7 +323,9 @@ class Model(_ModelOwner):
                         "use .to_numpy()"
                     )
                 outcomes[name] = column
-            intake = TableIntake(self._models)
+            intake, encoder = TableIntake(self._models), self._models.encoder
+            if is_foreign(encoder, self._models.rows, table.column_names):
+                self._models.warn(absence_warning(absent_columns(encoder, table.column_names)))
             if batch := intake.take(_whole(table), pa.table(outcomes)):
                 intake.replay(batch)
             self._single = SingleRows(self._models)

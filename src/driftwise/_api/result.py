@@ -6,11 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftwise._base.errors import InputError
+from driftwise._base.errors import InputError, UnfitError
 from driftwise._base.files import PathLike, atomic
 from driftwise._config.spelling import summary_in_flags
 from driftwise._intake.model_set import ModelSet
-from driftwise._results.summary import Findings, Run, findings_of, summarise
+from driftwise._results.findings import Findings, findings_of
+from driftwise._results.summary import Run, summarise
 
 
 class Result:
@@ -18,6 +19,10 @@ class Result:
 
     Attributes
     ----------
+    health : dict
+        How the first model is doing now: its `status`, a `message`, and its `findings`.
+    periods : list of dict
+        Its figures in each calendar period.
     rows : int
         How many rows were replayed.
     task : str
@@ -46,7 +51,9 @@ class Result:
 
     def __init__(self, findings: Findings, name: str = "", run: Run | None = None) -> None:
         self._findings, self._totals, self._name = findings, copy.deepcopy(findings.totals()), name
-        self._summary = summarise(findings, self._totals, run or Run())
+        self._summary, self._objections = summarise(findings, self._totals, run or Run())
+        self.health: dict[str, Any] = self._summary["health"]
+        self.periods: list[dict[str, Any]] = self._summary["periods"]
         self.rows: int = self._summary["rows"]
         self.task: str = self._summary["task"]
         self.models: list[dict[str, Any]] = self._summary["models"]
@@ -56,6 +63,14 @@ class Result:
         self.model: Any = None
         self.predictions: pa.Table | None = None
         self._as_frame: Callable[[pa.Table], Any] | None = None
+
+    def _check_fit(self, what_follows: str) -> None:
+        if self._objections:
+            error = UnfitError(
+                f"{what_follows}, because of `strict=True`. {'. '.join(self._objections)}"
+            )
+            error.result = self
+            raise error
 
     def to_frame(self) -> Any:
         """The predictions as the kind of frame that was given, and with its index."""
@@ -94,7 +109,7 @@ class Result:
     def __repr__(self) -> str:
         from driftwise._report.terminal import as_text, result_parts
 
-        return as_text(result_parts(self._summary, self._totals))
+        return as_text(result_parts(self._summary))
 
 
 def result_of(models: ModelSet, name: str = "", run: Run | None = None) -> Result:

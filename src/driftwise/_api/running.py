@@ -76,7 +76,8 @@ def _on_cluster(source: Source, job: Job, resumed: ModelSet | None, scheduler: s
 
     with named_errors(source.name):
         done = replay_on_cluster(source, job, scheduler, bool(run.predictions), bool(run.save))
-    result = Result(done.findings, Path(str(source.name)).name, Run(done.warnings))
+    ending = Run(done.warnings, period=run.period)
+    result = _judged(Result(done.findings, Path(str(source.name)).name, ending), run)
     if run.predictions is True:
         result.predictions, result._as_frame = done.predictions, FrameKind(None).like_it
     elif run.predictions:
@@ -108,8 +109,8 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
     digest = _digest_of(source) if save else None
     if resumed and save and digest in resumed.files and not resumed.encoder.roles.id:
         warning = f"{name} was replayed in an earlier run, so nothing is learned or predicted again"
-        run = Run([warning], notices_before=notices_of(resumed))
-        return _saved(result_of(resumed, name, run), resumed, save)
+        run = Run([warning], notices_before=notices_of(resumed), period=job.run.period)
+        return _saved(_judged(result_of(resumed, name, run), job.run), resumed, save)
     spools: list[Spool] = []
     with ExitStack() as stack:
 
@@ -127,7 +128,7 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
         if is_stale:
             left = f"no row is new, so {wanted} is left as it was"
             run = run._replace(warnings=[*run.warnings, left])
-        result = result_of(models, name, run)
+        result = _judged(result_of(models, name, run), job.run)
         # The predictions go first: if the run is killed between the two, it can be run again.
         if wanted is True:
             result.predictions = pa.concat_tables(spools[0].tables())
@@ -138,6 +139,15 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
     if digest and digest not in models.files:
         models.files = [*models.files, digest][-_REMEMBERED_FILES:]
     return _saved(result, models, save)
+
+
+def _judged(result: Result, run: RunOptions) -> Result:
+    """The report is written in any case, since it shows what is wrong."""
+    if run.strict and result._objections and run.report:
+        result.report(run.report)
+    if run.strict:
+        result._check_fit("nothing was saved")
+    return result
 
 
 def _saved(result: Result, models: ModelSet, path: PathLike | None) -> Result:

@@ -10,7 +10,7 @@ from driftwise._api.stream import Stream
 from driftwise._api.warm import compile_model
 from driftwise._intake.events import answer_question
 from driftwise._learners.catalogue import OUTSIDE
-from driftwise._results.summary import findings_of
+from driftwise._results.findings import findings_of
 from driftwise._storage import journal
 
 

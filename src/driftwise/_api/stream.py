@@ -11,7 +11,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from driftwise._intake.events import (
 from driftwise._intake.model_set import ModelSet, warn_caller
 from driftwise._intake.notices import expiry_warning
 from driftwise._intake.pieces import named_errors
-from driftwise._intake.resuming import resume, set_clock_back
+from driftwise._intake.resuming import add_challengers, agreed_challengers, resume
 from driftwise._intake.single import SingleRows
 from driftwise._learners.catalogue import Spec, parse_spec
 from driftwise._storage import journal
@@ -46,6 +46,8 @@ from driftwise._storage.model_file import (
 )
 from driftwise._storage.renewal import Renewal
 
+Outcome = TypeVar("Outcome")
+_REMEDY = "Leave it out, or start a new folder"
 SNAPSHOT_EVENTS = 25_000
 REMEMBERED_EVENTS = 250_000
 _BYTES_AN_EVENT = 1000  # of snapshot that may be written for each event
@@ -60,6 +62,7 @@ def _first_snapshot(specs: list[Spec], asked: Settings) -> bytes:
     else:
         models = models_of(asked.run.resume)
         resume(models, specs, asked, "Leave it out, or do not resume")
+        models.add_baselines()
         models.encoder.notation.add_marks(asked.read.missing, asked.read.not_missing)
     return to_bytes(models)
 
@@ -104,8 +107,11 @@ class Stream:
                 self._journal.replace_snapshot(_first_snapshot(specs, asked), 0)
             self._recover()
             with named_errors(str(state)):
-                resume(self._models, specs, asked, "Leave it out, or start a new folder", False)
+                added = agreed_challengers(self._models, specs, _REMEDY)
+                resume(self._models, [], asked, _REMEDY, may_change=False)
             self._journal.commit()  # an upgrade, which lasts only if the folder has opened
+            if added:
+                self._change(lambda models: add_challengers(models, added))
             if asked.run.resume is not None and not (is_new or self._journal.was_never_started):
                 warn_caller(
                     f"{state} has a model of its own, of {self._models.rows:,} rows, so `resume` "
@@ -162,7 +168,7 @@ class Stream:
         self._single.explain(self._explain)
         drop_states_after(self._folder, self._events)
         if not states_of(self._folder).path_of(self._events_in_snapshot).exists():
-            keep_state(self._folder, self._events_in_snapshot, content)
+            keep_state(self._folder, self._events_in_snapshot, content, self._models.choice.keep)
         if is_older:
             adopt_older_answers(self._single, self._journal.answers())
             self._store_snapshot()
@@ -259,14 +265,23 @@ class Stream:
         self._journal.add(self._events, json.dumps(event), name, Answer(digest, text))
         return text
 
-    def _set_clock_back(self, time: Any) -> dict[str, Any]:
+    def _change(self, change: Callable[[ModelSet], Outcome]) -> Outcome:
+        """Of the models themselves. It counts as an event, so that it can be rolled back."""
         with self._turn():
+            before = to_bytes(self._models)
             self._is_ahead = True
-            outcome = set_clock_back(self._single, time)
-            self._store_snapshot()
+            outcome = change(self._models)
+            self._keep_state(before)
+            self._events += 1
+            self._journal.add(self._events, "{}", b"\0change %d" % self._events, Answer(b"", "{}"))
+            content = self._store_snapshot()
             self._journal.commit()
-            self._is_ahead = False
+            self._keep_state(content)
+            self._recover()
         return outcome
+
+    def _keep_state(self, content: bytes) -> None:
+        keep_state(self._folder, self._events, content, self._models.choice.keep)
 
     def result(self) -> Result:
         """Metrics, outlook, audit and changes so far, with a copy of the model as `model`."""
@@ -290,7 +305,7 @@ class Stream:
                             self._renewal.abandon()
                             self._forget(self._events)
                         self._journal.commit()
-                        keep_state(self._folder, self._events, content)
+                        self._keep_state(content)
             finally:
                 self._is_closed = True
                 self._journal.close()

@@ -1,6 +1,9 @@
 """Looking after a saved model or a stream's folder: late labels, its result, and a way back."""
 
+import dataclasses
+import functools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,12 @@ from driftwise._base.files import PathLike
 from driftwise._config.settings import Settings, settings_for, takes_options
 from driftwise._intake.intake import Intake
 from driftwise._intake.model_set import ModelSet
-from driftwise._intake.resuming import set_clock_back
+from driftwise._intake.resuming import promote_model, resume, set_clock_back
 from driftwise._intake.tables import TableIntake
-from driftwise._jobs.batch_check import BatchCheck
+from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.labels import LabelTable, bring_labels, with_label_time
 from driftwise._jobs.reading import set_notation
+from driftwise._learners.catalogue import parse_spec
 from driftwise._results.summary import Run
 from driftwise._storage import folder_states, journal, states
 from driftwise._storage.model_file import load_models, manifest_of
@@ -65,15 +69,21 @@ def label(model: PathLike | Model | Monitor, labels: Any, **options: Any) -> Res
         load_models(model)  # which says why it cannot be read
     with states.locked(model):
         models = load_models(model)
+        before = models.settings
         result = _labelled(models, labels, asked)
         counts = result._summary["labels"]
-        if counts["matched"] or counts["unmatched"] or counts["late"]:
+        if (
+            any(counts.get(name) for name in ("matched", "unmatched", "late", "corrected"))
+            or models.settings != before
+        ):
             states.replace_model(model, models)
     result.model = wrap(models)
     return result
 
 
 def _labelled(models: ModelSet, data: Any, asked: Settings) -> Result:
+    lasting = dataclasses.replace(asked, given=asked.given - {"label_time"})
+    resume(models, [], lasting, "Leave it out")
     roles, label_time, read = models.encoder.roles, asked.roles.label_time, asked.read
     if roles.id is None:
         raise InputError("this model's rows have no ids. Make it with `id`, to bring labels later")
@@ -89,17 +99,22 @@ def _labelled(models: ModelSet, data: Any, asked: Settings) -> Result:
     warnings = bring_labels(intake, table)
     models.set_roles(roles)
     counts = intake.conclude()
-    warnings += [*intake.warnings(), *batch_check.warnings()]
-    return result_of(models, "", Run(warnings, counts, intake.notices_before))
+    run = Run([*warnings, *intake.warnings()], counts, intake.notices_before)
+    result = result_of(models, "", checked_run(run, batch_check, asked.run))
+    if asked.run.strict:
+        result._check_fit("no label was taken")
+    return result
 
 
-def inspect(path: PathLike) -> Result:
+@takes_options("inspect")
+def inspect(path: PathLike, **options: Any) -> Result:
     """The result of a saved model, or of a stream, which may be running. Nothing is changed.
 
     Parameters
     ----------
     path : path
         A model file, or a stream's folder.
+    {options}
 
     Returns
     -------
@@ -114,6 +129,7 @@ def inspect(path: PathLike) -> Result:
     ...     driftwise.inspect("running").to_dict()["pending"]
     1
     """
+    asked = settings_for("inspect", options)
     if Path(path).is_dir():
         with tempfile.TemporaryDirectory() as copy:
             journal.copy_database(path, copy)
@@ -125,14 +141,17 @@ def inspect(path: PathLike) -> Result:
             stream._journal.close()
     else:
         models = load_models(path)
-    result = result_of(models, Path(path).name)
+    resume(models, [], asked, "Leave it out")
+    result = result_of(models, Path(path).name, Run(period=asked.run.period))
     result.model = wrap(models)
+    if asked.run.strict:
+        result._check_fit("this is an error")
     return result
 
 
 @takes_options("rollback")
 def rollback(path: PathLike, **options: Any) -> Any:
-    """Return a model file or a stream that is stopped to an earlier state. Five are kept.
+    """Return a model file or a stream that is stopped to an earlier state.
 
     Parameters
     ----------
@@ -143,8 +162,8 @@ def rollback(path: PathLike, **options: Any) -> Any:
     Returns
     -------
     dict, or list of dict
-        The `state` returned to, with when it was `saved` and its `rows`; or every state. With
-        `clock`, that time and the `rows`.
+        The `state` returned to, with when it was `saved`, its `rows` and their latest `time`; or
+        every state. With `clock`, that time and the `rows`.
 
     Examples
     --------
@@ -159,24 +178,55 @@ def rollback(path: PathLike, **options: Any) -> Any:
     if run.list + (run.to is not None) + (run.clock is not None) > 1:
         raise InputError("`list`, `to` and `clock` each do something else: give one")
     if run.clock is not None:
-        return _with_clock_set_back(path, run.clock)
-    if Path(path).is_dir():
-        return (
-            folder_states.earlier_states(path)
-            if run.list
-            else folder_states.roll_back(path, run.to)
-        )
-    return states.earlier_models(path) if run.list else states.roll_back_model(path, run.to)
+        return _changed(path, lambda models: set_clock_back(Intake(models), run.clock))
+    is_folder = Path(path).is_dir()
+    if run.list:
+        kept = (folder_states.earlier_states if is_folder else states.earlier_models)(path)
+        return [state.to_dict() for state in reversed(kept)]
+    return (folder_states.roll_back if is_folder else states.roll_back_model)(path, run.to)
 
 
-def _with_clock_set_back(path: PathLike, time: Any) -> dict[str, Any]:
+def promote(path: PathLike | Model, model: str) -> dict[str, Any]:
+    """Let a challenger answer from now on. The model that answered so far goes on beside it.
+
+    Parameters
+    ----------
+    path : path or Model
+        A model file, the folder of a stream that is stopped, or a model.
+    model : str
+        The challenger's spec.
+
+    Returns
+    -------
+    dict
+        The `model` that now answers, and the one that it `replaced`.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> table = driftwise.simulate("abrupt", rows=500).table
+    >>> _ = driftwise.evaluate(table, "target", model=["sgd", "fast"], save="pair.dw")
+    >>> driftwise.promote("pair.dw", "fast")
+    {'model': 'fast', 'replaced': 'sgd'}
+    """
+    change = functools.partial(promote_model, spec=parse_spec(model))
+    if not isinstance(path, Model):
+        return _changed(path, change)
+    with path._models.lock:
+        outcome = change(path._models)
+        path._own(path._models)
+    return outcome
+
+
+def _changed(path: PathLike, change: Callable[[ModelSet], dict[str, Any]]) -> dict[str, Any]:
+    """Either way the earlier state is kept."""
     if Path(path).is_dir():
         journal.remembered_events(path)  # which says if it is no stream's folder
         with Stream(path) as stream:
-            return stream._set_clock_back(time)
+            return stream._change(change)
     manifest_of(path)  # before the lock makes its folder
     with states.locked(path):
         models = load_models(path)
-        outcome = set_clock_back(Intake(models), time)
+        outcome = change(models)
         states.replace_model(path, models)
     return outcome

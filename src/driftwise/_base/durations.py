@@ -11,6 +11,7 @@ from driftwise._base.errors import InputError, shown
 SECOND = 10**6  # microseconds
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+NO_WAIT = -1
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _DURATION = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([wdhms])", re.ASCII)
 _MOST_ROWS = 10**15
@@ -46,3 +47,10 @@ def checked_delay(option: str, delay: Any) -> int | str:
         if length % size == 0:
             return f"{length // size}{unit}"
     return f"{length // SECOND}.{length % SECOND:06}s"
+
+
+def wait_length(wait: Any) -> int:
+    """Of a checked wait: in microseconds, or else in rows, up to the one before which it ends."""
+    if isinstance(wait, str):
+        return microseconds_in(wait) or 0
+    return int(wait) + 1 if wait else NO_WAIT

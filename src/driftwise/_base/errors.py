@@ -4,6 +4,7 @@ import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -53,3 +54,25 @@ class CellError(InputError):
     def __init__(self, index: int, problem: str) -> None:
         super().__init__(problem)
         self.index = index
+
+
+class UnfitError(InputError):
+    """Under `strict=True`: the batch is unfit, or health is failing, and nothing was saved.
+
+    Attributes
+    ----------
+    result : Result
+        What the run found.
+
+    Examples
+    --------
+    >>> import driftwise
+    >>> table = {"said": ["a", "b"] * 600, "truth": ["a", "b"] * 500 + ["b", "a"] * 100}
+    >>> try:
+    ...     driftwise.monitor(table, "truth", "said", strict=True)
+    ... except driftwise.UnfitError as error:
+    ...     print(error.result.health["status"])
+    failing
+    """
+
+    result: Any = None

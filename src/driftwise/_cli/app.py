@@ -11,7 +11,7 @@ import typer
 import typer.core
 
 from driftwise import __version__
-from driftwise._base.errors import InputError
+from driftwise._base.errors import InputError, UnfitError
 from driftwise._cli.evaluate import evaluate, monitor
 from driftwise._cli.forecast import forecast
 from driftwise._cli.models import models
@@ -21,7 +21,7 @@ from driftwise._cli.serve import serve
 from driftwise._cli.simulate import SCENARIO_OPTIONS, simulate
 from driftwise._cli.stopping import Stopped, stop_on_signals
 from driftwise._cli.stream import stream
-from driftwise._cli.upkeep import inspect, label, rollback
+from driftwise._cli.upkeep import inspect, label, promote, rollback
 from driftwise._cli.warm import warm
 from driftwise._cli.window import window
 from driftwise._config.spelling import in_flags
@@ -46,8 +46,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    evaluate, predict, label, forecast, inspect, rollback, stream, serve, window, monitor,
-    simulate, models, warm,
+    evaluate, predict, label, forecast, inspect, rollback, promote, stream, serve, window,
+    monitor, simulate, models, warm,
 ):  # fmt: skip
     own = SCENARIO_OPTIONS if command is simulate else []
     app.command(cls=_Command)(with_flags(command, *own))
@@ -82,7 +82,7 @@ def main() -> None:
         sys.exit(stop.status)
     except (InputError, OSError) as error:
         print(f"driftwise: error: {in_flags(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(3 if isinstance(error, UnfitError) else 2)
     except MemoryError as error:
         print(
             f"driftwise: error: out of memory ({error}). Use fewer columns, classes or keys, "

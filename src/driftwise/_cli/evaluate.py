@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from driftwise._cli.options import File
-from driftwise._cli.output import announce_compiling, check_outputs, finish, progress_bar
+from driftwise._cli.output import announce_compiling, check_outputs, judged, progress_bar
 from driftwise._cli.stopping import telling_if_unsaved
 from driftwise._config.settings import settings_of
 
@@ -28,6 +28,9 @@ def _replay(
     announce_compiling()
     job = (monitor_job if is_monitor else replay_job)(settings_of(options))
     check_outputs(file, job.run.predictions or None, report, job.run.save, json=json)
-    with telling_if_unsaved(job.run.save), progress_bar() as progress:
-        result = run_job(file, job, progress, is_monitor)
-    finish(result, json, report, quiet=job.run.predictions == "-")
+
+    def run() -> Any:
+        with telling_if_unsaved(job.run.save), progress_bar() as progress:
+            return run_job(file, job, progress, is_monitor)
+
+    judged(run, json, report, quiet=job.run.predictions == "-")

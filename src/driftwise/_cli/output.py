@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from driftwise._base.errors import InputError
+from driftwise._base.errors import InputError, UnfitError
 from driftwise._config.spelling import in_flags, summary_in_flags
 
 
@@ -78,7 +78,17 @@ def check_outputs(file: str | None, *outputs: Any, json: bool = False) -> None:
             check_writable(path, file, *outputs[:index])
 
 
-def finish(result: Any, as_json: bool, report: Path | None, quiet: bool = False) -> None:
+def judged(run: Callable[[], Any], as_json: bool, report: Path | None, quiet: bool = False) -> None:
+    """Run, and show the result, also of a run that --strict has stopped."""
+    try:
+        result = run()
+    except UnfitError as error:
+        _finish(error.result, as_json, report, quiet)
+        raise
+    _finish(result, as_json, report, quiet)
+
+
+def _finish(result: Any, as_json: bool, report: Path | None, quiet: bool = False) -> None:
     from driftwise._report.terminal import result_parts, show
 
     warn(result.warnings)
@@ -88,4 +98,4 @@ def finish(result: Any, as_json: bool, report: Path | None, quiet: bool = False)
     if as_json:
         print_json(result.to_dict())
     elif not quiet:
-        show(result_parts(summary_in_flags(result.to_dict()), result._totals, in_flags))
+        show(result_parts(summary_in_flags(result.to_dict()), in_flags))

@@ -66,7 +66,7 @@ def conclude(live: Any, save: Path | None, report: Path | None) -> None:
     summary = result.to_dict()
     print(
         f"driftwise: {result.rows:,} rows; {summary['pending']:,} pending; "
-        f"{summary['expired']:,} expired",
+        f"{summary['expired']:,} expired; health is {result.health['status']}",
         file=sys.stderr,
     )
     if save:

@@ -1,13 +1,13 @@
-"""`driftwise label`, `driftwise inspect` and `driftwise rollback`."""
+"""`driftwise label`, `inspect`, `rollback` and `promote`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from driftwise._base.errors import InputError
 from driftwise._cli.options import File
-from driftwise._cli.output import announce_compiling, check_outputs, finish, print_json, warn
-from driftwise._config.settings import settings_of
+from driftwise._cli.output import announce_compiling, check_outputs, judged, print_json, warn
 
 _Stored = Annotated[
     Path, typer.Argument(metavar="MODEL|DIR", help="A file from --save, or a stream's folder.")
@@ -26,7 +26,7 @@ def label(
     json, report = options.pop("json", False), options.pop("report", None)
     check_outputs(file, report)
     check_outputs(str(model), report)
-    finish(upkeep.label(model, file, **options), json, report)
+    judged(lambda: upkeep.label(model, file, **options), json, report)
 
 
 def inspect(path: _Stored, **options: Any) -> None:
@@ -34,12 +34,16 @@ def inspect(path: _Stored, **options: Any) -> None:
     from driftwise._api import models, upkeep
 
     announce_compiling()
-    run = settings_of(options).run
-    check_outputs(str(path), run.report, run.save)
-    result = upkeep.inspect(path)
-    if run.save:
-        models.save(result.model, run.save)
-    finish(result, run.json, run.report)
+    json, report, save = (options.pop(name, None) for name in ("json", "report", "save"))
+    check_outputs(str(path), report, save)
+
+    def run() -> Any:
+        result = upkeep.inspect(path, **options)
+        if save:
+            models.save(result.model, save)
+        return result
+
+    judged(run, bool(json), report)
 
 
 def rollback(path: _Stored, **options: Any) -> None:
@@ -55,6 +59,22 @@ def rollback(path: _Stored, **options: Any) -> None:
     else:
         for entry in outcome if only_lists else [outcome]:
             verb = "state" if only_lists else "returned to state"
-            print(f"{verb} {entry['state']}: {entry['rows']:,} rows, saved at {entry['saved']}")
+            until = f" up to {entry['time']}" if entry["time"] else ""
+            print(
+                f"{verb} {entry['state']}: {entry['rows']:,} rows{until}, saved at {entry['saved']}"
+            )
         if not outcome:
             warn(["no earlier state is kept"])
+
+
+def promote(path: _Stored, **options: Any) -> None:
+    """Let a challenger answer from now on, in a saved model or a stream that is stopped."""
+    from driftwise._api import upkeep
+
+    if len(specs := options.get("model", [])) != 1:
+        raise InputError("name the one model that is to answer, with --model")
+    outcome = upkeep.promote(path, specs[0])
+    if options.get("json"):
+        print_json(outcome)
+    else:
+        print(f"{outcome['model']} now answers, and {outcome['replaced']} goes on beside it")

@@ -29,7 +29,7 @@ def _comparable(option: Option, value: Any) -> Any:
 
 
 def _may_change(option: Option, saved: Mapping[str, Any], has_ids: bool) -> bool:
-    is_unset = saved[option.name] is None
+    is_unset = saved[option.name] is None or saved[option.name] is False
     if option.name == "time":  # features are named after it
         return is_unset and saved["target"] is None
     if option.name == "label_time" and has_ids and is_unset:  # one file of labels may lack times

@@ -99,8 +99,12 @@ class Roles(Checked):
         LEARNING, OnResume.SETTABLE, "object", str,
     )  # fmt: skip
     after: Delay | None = option(
-        None, str, "WAIT", "How long a row waits before it takes the assumed label: 30d.",
-        LEARNING, OnResume.SETTABLE, _WAIT, functools.partial(checked_delay, "after"),
+        None, str, "WAIT", "How long a row's label may take: 30d. By then the row is mature.",
+        f"{LEARNING} label", OnResume.SETTABLE, _WAIT, functools.partial(checked_delay, "after"),
+    )  # fmt: skip
+    corrections: bool = option(
+        False, bool, None, "Until `after` has passed, a later label replaces an earlier one.",
+        f"{LEARNING} label", OnResume.SETTABLE,
     )  # fmt: skip
     classes: Sequence[str] = option(
         (), str, "A,B", "The only labels that are taken. Any other is refused.",
@@ -148,10 +152,14 @@ class Roles(Checked):
                 raise InputError(
                     f"`{name}` needs `time`, the column that says when each row arrived"
                 )
-        if (self.assume is None) != (self.after is None):
-            raise InputError(
-                '`assume` and `after` go together, as in `assume="fine"` `after="30d"`'
-            )
+        for name, is_given in (
+            ("assume", self.assume is not None),
+            ("corrections", self.corrections),
+        ):
+            if is_given and self.after is None:
+                raise InputError(
+                    f'`{name}` and `after` go together: say how long, as in `after="30d"`'
+                )
         if (self.cost_of_miss is None) != (self.cost_of_alert is None):
             raise InputError("`cost_of_miss` and `cost_of_alert` go together: give both")
         counts_rows = any(isinstance(one, int) and one for one in (self.delay, self.after))

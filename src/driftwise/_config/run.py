@@ -1,9 +1,11 @@
 """The options that choose a model, and those that belong to one run."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from driftwise._base.durations import checked_delay
 from driftwise._base.limits import FORECAST_STEPS, PENDING_EVENTS, REASONS
 from driftwise._config.checks import one_name, one_of, whole_number
 from driftwise._config.commands import LEARNING, READING, REPLAYS, TABLES
@@ -11,16 +13,21 @@ from driftwise._config.declaration import Checked, OnResume, option
 
 TASKS = ("classify", "regress")
 check_explain = whole_number("explain", 0, REASONS)
-_WITH_RESULTS = f"{TABLES} label inspect rollback forecast simulate models"
+_WITH_RESULTS = f"{TABLES} label inspect rollback promote forecast simulate models"
+_JUDGED = f"{REPLAYS} label inspect"
 _TABLE = "path or table"
 
 
 @dataclass(frozen=True)
 class ModelChoice(Checked):
     model: Any = option(
-        None, list, "SPEC", "NAME or NAME:key=value,key=value; auto by default.",
-        "evaluate stream simulate warm", OnResume.FIXED, "str, a new model, or a list of them",
-        own_help={"warm": "Only this model, and not every one."},
+        None, list, "SPEC",
+        "NAME or NAME:key=value,…; auto by default. The first answers; others compete.",
+        "evaluate stream simulate warm promote", OnResume.FIXED, "str, a new model, or a list of them",
+        own_help={
+            "warm": "Only this model, and not every one.",
+            "promote": "The model that is to answer from now on.",
+        },
     )  # fmt: skip
     task: str | None = option(
         None, str, "TASK", "classify or regress. By default it is told from the first targets.",
@@ -34,6 +41,12 @@ class ModelChoice(Checked):
     max_pending: int = option(
         PENDING_EVENTS, int, "N", "When more rows than this wait for labels, the oldest expire.",
         "stream", OnResume.REPLACEABLE, check=whole_number("max_pending", 1, 10**7),
+    )  # fmt: skip
+    keep: int | str | None = option(
+        None, str, "N|14d",
+        "How many earlier states to keep, or for how long. By default five, and those of a week.",
+        f"{LEARNING} label inspect", OnResume.REPLACEABLE, "int, str or timedelta",
+        functools.partial(checked_delay, "keep"),
     )  # fmt: skip
 
 
@@ -103,6 +116,14 @@ class RunOptions(Checked):
         None, Path, "OUT.html", "Write a report that works offline.",
         f"{LEARNING} label inspect forecast", python_lacks="stream label inspect",
     )  # fmt: skip
+    period: str | None = option(
+        None, str, "day|week|month", "Of the figures by period. The default suits the run.",
+        _JUDGED, check=one_of("period", "day", "week", "month"),
+    )  # fmt: skip
+    strict: bool = option(
+        False, bool, None, "If the batch is unfit, or health is failing, save nothing and fail.",
+        _JUDGED,
+    )  # fmt: skip
     json: bool = option(
         False, bool, None, "Print the result as one JSON object.",
         _WITH_RESULTS, python_lacks=_WITH_RESULTS,
@@ -116,8 +137,9 @@ class RunOptions(Checked):
         None, Path, "FILE", "Plot cumulative excess risk: .png, .svg or .pdf.", "simulate"
     )
     to: Any = option(
-        None, int, "STATE", "The number of the state to return to; the latest by default.",
-        "rollback",
+        None, str, "STATE|DATE",
+        "A state's number, or a date in the rows' time: the state before any later row.",
+        "rollback", python_type="int, str or datetime",
     )  # fmt: skip
     list: bool = option(False, bool, None, "Only list the states, newest first.", "rollback")
     clock: Any = option(

@@ -30,6 +30,7 @@ class Encoded(NamedTuple):
     text_spans: Longs2
     text: Ints
     are_assumed: Flags
+    first_targets: Doubles
 
     @property
     def known_targets(self) -> Doubles:

@@ -9,7 +9,12 @@ AT_ONCE = -(2**63)
 NEVER = 2**63 - 1
 HELD = NEVER - 1  # not known yet: the caller will bring it
 
-# A reason's parts. Its source is a column, or -1 for the text, or -2 less a derived feature.
+# Where a waiting row's label stands. It is brought, then reported when it falls due, and perhaps
+# heard by the history features while it waits to mature.
+AWAITED, BROUGHT, REPORTED, HEARD = range(4)
+
+# A reason's parts. Its source is a column, one of these, or the last less a derived feature.
+TEXT_SOURCE, LAST_LABEL_SOURCE, FIRST_DERIVED = -1, -2, -3
 SOURCE, EFFECT, VALUE, LEVEL, SCALE, LABEL, REASON_PARTS = range(7)
 
 
@@ -36,7 +41,11 @@ class ForecastRecord(State):
     calibrated: float
     is_dated: bool
     slot: int
-    scored: bool  # until then the row awaits its label, and `target` is the one to assume, or NaN
+    scored: bool
+    stage: int  # while it is AWAITED, `target` is the label to assume, or NaN
+    first_target: float  # as it was first reported; NaN for a label that was final at once
+    ordinal: int  # the row's place among its engine's
+    local_time: int
     alert: bool
     stake: float  # the cost of missing it, if it is positive
     _words: Longs

@@ -60,6 +60,7 @@ class Names(Protocol):
     def time_name(self) -> str: ...
     def derived_columns(self) -> set[int]: ...
     def alert_rule(self) -> "AlertRule": ...
+    def label_rule(self) -> "LabelRule": ...
     def positive_code(self) -> int: ...
     def text_columns(self) -> list[str]: ...
     def value_words(self, column: int, cell: float) -> str | None: ...
@@ -73,6 +74,14 @@ class AlertRule(NamedTuple):
     alert_cost: float = np.nan  # NaN if no costs are given
     miss_cost: float = np.nan  # NaN too where a column holds it
     miss_column: int = -1
+
+
+class LabelRule(NamedTuple):
+    """When labels are final."""
+
+    goes_by_time: bool = False  # waits are in microseconds, and not in rows
+    after: int = -1  # how long a label may take, if the user has said
+    is_always_held: bool = False  # until then, since it may be corrected or the rest be assumed
 
 
 @dataclass(frozen=True)
@@ -120,10 +129,13 @@ class Row(Argument):
     code_of_class: Ints
     centre: float  # of regression targets
     spread: float
+    last_target: float  # the latest class or value to be learned, in the row's series; or NaN
     # The outcome, for `learn`.
     label: int
     target: float
     weight: float  # 1 on average
+    is_news: bool  # to the history stage, which may have heard of it before it was mature
+    is_example: bool  # it is mature
     fresh: bool  # the learner's last call was `predict` on this very row
     # The answer, from `predict`.
     answer: Doubles  # a probability for each class, or one value
@@ -159,7 +171,7 @@ class Row(Argument):
         self.effects = np.zeros((min(shape.classes, EXPLAINED_CLASSES), shape.derived + 1))
         self.rated = np.full(max(shape.classes, 2), np.nan)
         self.members = np.zeros(shape.classes, bool)
-        self.confidence = self.calibrated = np.nan
+        self.confidence = self.calibrated = self.last_target = np.nan
         self.minimax_risk = self.memory = self.stride = np.nan
 
 
@@ -188,6 +200,7 @@ class Learner(State):
     _note_width: int
     _reads_derived: bool
     _reads_text: bool
+    _follows_labels: bool  # its answers may rest on the latest labels
     _takes_late_memos: bool  # for a row that came before any label, one made when its label comes
     _room: int  # `tend` must be called before more rows than this are learned
 

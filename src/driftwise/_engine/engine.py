@@ -25,6 +25,7 @@ from driftwise._features.stage import FeatureStage
 from driftwise._learners.catalogue import Spec
 from driftwise._monitor.alarms.base import Watch
 from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._monitor.metrics.recent import Recent
 from driftwise._monitor.metrics.trail import Trail
 from driftwise._monitor.reasons.wording import Wording
 from driftwise._monitor.risk.classes import ClassAssessor
@@ -69,8 +70,9 @@ class Engine:
         self.is_keyed = is_keyed
         self.shape = shape or (Shape(classes=1, codes=0) if regress else Shape())
         self.machine = self._build()
+        self.follow_rules()
         self.seconds = 0.0
-        self.is_live = False
+        self.is_live = self.is_copy = False
         self._loop = _loop()
         self._rows: Rows | None = None
 
@@ -82,7 +84,8 @@ class Engine:
         is_watched = learner.reads != NO_FEATURES
         watch = ModelWatch(setup, not learner.needs_labels) if is_watched else Watch()
         trail = Trail(self.shape, self.regress, is_watched, self.is_keyed)
-        return Machine(learner, history, assessor, watch, trail, setup, self.risk)
+        recent = Recent(setup, self.is_keyed)
+        return Machine(learner, history, assessor, watch, trail, recent, setup, self.risk)
 
     def _resize(self, shape: Shape) -> None:
         self.shape = shape._replace(pending=Shape().pending)  # the pool chooses its own size
@@ -95,6 +98,7 @@ class Engine:
         self.machine.learner.restore_python_parts(smaller.learner.python_parts())
         self.machine._measures_risk = smaller._measures_risk
         self.machine.alerts._positive = smaller.alerts._positive
+        self.follow_rules()
         self._rows = None
 
     def stored(self) -> tuple[Shape, dict[str, NDArray[Any]]]:
@@ -112,17 +116,28 @@ class Engine:
             self.spec, self.regress, self.seed, self.risk, self.names, shape, self.is_keyed
         )
         twin.machine.restore(arrays)
+        twin.follow_rules()
+        twin.is_copy = True
         parts = copy.deepcopy(self.machine.learner.python_parts())
         twin.machine.learner.restore_python_parts(parts)
         twin.machine.alerts._positive = self.machine.alerts._positive
         return twin
 
-    def rewind(self, time: int) -> None:
-        rewind(self.machine, time)
+    def rewind(self, time: int, local_time: int) -> None:
+        rewind(self.machine, time, local_time)
 
     def has_label_due(self, clock: int) -> bool:
         pending = self.machine.pending
         return bool(pending.heap_size and pending.heap[0, DUE] <= clock)
+
+    def follow_rules(self) -> None:
+        self.machine.maturity.follow(self.names.label_rule())
+
+    def keep_records(self) -> None:
+        """Of the days, and for health. Baselines go without."""
+        if not len(self.machine.recent.sums):
+            self.machine.recent.begin()
+            self.machine.days.begin(has_bins=not (self.regress or self.is_keyed))
 
     def rebuild(self) -> None:
         self._resize(self.shape)
@@ -167,7 +182,8 @@ class Engine:
             shape = shape._replace(derived=shape.derived or FIRST_FEATURES)
         elif is_full(machine.pending):
             machine.pending.grow()
-        history.make_room()
+        for part in (history, machine.days, machine.recent):
+            part.make_room()
         if (count := history.feature_count()) > shape.derived:
             shape = shape._replace(derived=-(-count // _DERIVED_STEP) * _DERIVED_STEP)
         if shape != self.shape:
@@ -211,7 +227,7 @@ class Engine:
         for place in set_back_at:
             rows.count = place
             self.run(rows)
-            self.rewind(int(rows.times[place]))
+            self.rewind(int(rows.times[place]), int(rows.local_times[place]))
             rows.count, rows.position = count, place
         self.run(rows)
         self.seconds += 0 if rows.predict_only else time.perf_counter() - started

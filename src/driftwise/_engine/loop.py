@@ -11,21 +11,33 @@ from driftwise._compiled.state import (
     State,
 )
 from driftwise._config.risk import RiskOptions
-from driftwise._contract.forecast import AT_ONCE, HELD, NEVER, ForecastRecord
+from driftwise._contract.forecast import (
+    AT_ONCE,
+    AWAITED,
+    BROUGHT,
+    HEARD,
+    HELD,
+    NEVER,
+    REPORTED,
+    ForecastRecord,
+)
 from driftwise._contract.learner import (
     DENSE_FEATURES,
     NO_FEATURES,
     NO_TIME,
+    WARM_UP,
     WILD_TARGET_BEYOND,
     Learner,
     Row,
     Setup,
 )
 from driftwise._contract.weights import UsualWeight, relative_weight
+from driftwise._engine.maturity import Maturity, holds_labels, mature_at, note_delay, start_of
 from driftwise._engine.pending import (
     DUE,
     SLOT,
     Pending,
+    find_unscored,
     hold,
     is_full,
     make_index,
@@ -33,7 +45,7 @@ from driftwise._engine.pending import (
     recall,
     release,
     schedule,
-    take_awaited,
+    unlink,
 )
 from driftwise._engine.rows import Rows
 from driftwise._features.columns import (
@@ -49,20 +61,32 @@ from driftwise._features.columns import (
     prepare,
 )
 from driftwise._features.peaks import Peaks, admit_target
-from driftwise._features.scaler import Scaler
+from driftwise._features.scaler import Scaler, is_wild
 from driftwise._features.stage import FeatureStage, has_work
 from driftwise._monitor.alarms.base import Watch
+from driftwise._monitor.metrics.days import Days, count_outcome, count_row, days_are_full
+from driftwise._monitor.metrics.outcome import RANKED_CODE, Outcome, bin_of
+from driftwise._monitor.metrics.recent import (
+    Recent,
+    admit_segments,
+    correct_report,
+    note_arrival,
+    note_outcome,
+    note_report,
+    segments_need_room,
+)
 from driftwise._monitor.metrics.scores import Scores, bucket_of, count_unlabelled, score
 from driftwise._monitor.metrics.timeline import OUTLOOK_BROKEN
 from driftwise._monitor.metrics.tracks import Tracks, track
 from driftwise._monitor.metrics.trail import Trail, note_label, note_row, note_unlabelled
 from driftwise._monitor.reasons.effects import Reasons, learn_reasons, list_reasons, plan_reasons
 from driftwise._monitor.risk.alerts import Alerts, count_alert, decide, spend
-from driftwise._monitor.risk.case import Assessor, Case, is_blind
+from driftwise._monitor.risk.case import Assessor, Case, covers, is_blind, loss_of
 from driftwise._monitor.risk.feedback import Feedback, measure, settle
 
 # Why the loop stopped.
 FOR_ROOM, FOR_LABEL, FOR_ROW = range(3)
+_GOES_ON = -1
 
 
 class Machine(State):
@@ -78,6 +102,9 @@ class Machine(State):
     scores: Scores
     tracks: Tracks
     trail: Trail
+    days: Days
+    recent: Recent
+    maturity: Maturity
     watch: Watch
     alerts: Alerts
     reasons: Reasons
@@ -91,6 +118,8 @@ class Machine(State):
     wild_cells: int
     wild_targets: int
     assumed: int
+    last_target: float  # a class, or a value
+    _outcome: Outcome
     _row: Row
     _rows: Rows
     _forecast: ForecastRecord
@@ -106,6 +135,7 @@ class Machine(State):
         assessor: Assessor,
         watch: Watch,
         trail: Trail,
+        recent: Recent,
         setup: Setup,
         risk: RiskOptions,
     ) -> None:
@@ -124,6 +154,11 @@ class Machine(State):
         self.feedback = Feedback(Case(self._row, self._forecast), assessor, risk, self.regress)
         self.watch = watch
         self.trail = trail
+        self.days, self.recent, self._outcome = Days(), recent, Outcome()
+        self.maturity = Maturity(self.regress)
+        self.last_target = np.nan
+        if not learner.needs_labels:
+            self._row.given = np.nan  # for a monitor of inputs alone
         self.alerts = Alerts(setup.names.alert_rule())
         self.reasons = Reasons(shape, self.regress, self.reads_features)
         self.scores = Scores(
@@ -156,19 +191,16 @@ def replay(machine: Machine) -> bool:
     while True:
         index = rows.position
         now = rows.clock[index] if index < rows.count else rows.closing_clock
-        while pending.heap_size and pending.heap[0, DUE] <= now and not rows.predict_only:
-            if not _deliver(machine, pending.heap[0, SLOT]):
-                machine._stop = FOR_LABEL
-                return False
-            release(pending, pending.heap[0, SLOT])
-            if needs_tidying(pending):
+        while pending.heap_size and pending.heap[0, DUE] <= now and rows.delivers:
+            machine._stop = _deliver(machine, pending.heap[0, SLOT], pending.heap[0, DUE])
+            if machine._stop == _GOES_ON and needs_tidying(pending):
                 machine._stop = FOR_ROOM
+            if machine._stop != _GOES_ON:
                 return False
         if index == rows.count:
             rows.position = 0
             return True
-        needs_room = is_full(pending) or machine.history._is_full or needs_tidying(pending)
-        if needs_room and not rows.predict_only:
+        if not rows.predict_only and _needs_room(machine, index):
             machine._stop = FOR_ROOM
             return False
         plan_reasons(machine.reasons, machine._row, _explains(rows), not rows.predict_only)
@@ -182,6 +214,15 @@ def replay(machine: Machine) -> bool:
             _arrive(machine, index)
         if rows.keeps_answers:
             copy(forecast._words, rows.forecasts[index])
+
+
+@inlined
+def _needs_room(machine: Machine, index: int) -> bool:
+    pending = machine.pending
+    if machine.reads_features:
+        admit_segments(machine.recent, machine._rows.cells[index])
+    needs_tables = days_are_full(machine.days) or segments_need_room(machine.recent)
+    return is_full(pending) or machine.history._is_full or needs_tidying(pending) or needs_tables
 
 
 @inlined
@@ -214,6 +255,7 @@ def _make_features(machine: Machine, index: int) -> bool:
     copy(rows.cells[index], row.cells)
     prepare(machine.features, row)
     machine._text_size = 0
+    row.last_target = machine.last_target if machine.learner._follows_labels else np.nan
     if len(row.text):
         row.text[0] = 0
     if machine.learner._reads_text and len(rows.text_spans):
@@ -289,10 +331,49 @@ def _positive_chance(machine: Machine) -> float:
 
 @kernel
 def _score(machine: Machine) -> None:
-    log_loss = score(machine.scores, machine._row, machine._forecast, _class_of_target(machine))
-    note_label(machine.trail, machine._forecast, log_loss, machine.alerts._positive)
-    count_alert(machine.alerts, machine._forecast)
-    machine._forecast.scored = True
+    forecast, row, outcome = machine._forecast, machine._row, machine._outcome
+    label, is_answered = _class_of_target(machine), not is_blind(forecast, machine.regress)
+    log_loss = score(machine.scores, row, forecast, label)
+    forecast.scored = True
+    if is_answered:
+        note_label(machine.trail, forecast, log_loss, machine.alerts._positive)
+        count_alert(machine.alerts, forecast)
+    if not len(machine.recent.sums):
+        return
+    outcome._weight = forecast.weight * is_answered
+    if is_answered:
+        outcome._loss, outcome._log_loss = loss_of(forecast, machine.regress), log_loss
+        outcome._is_covered = covers(forecast, row, label, machine.regress)
+        outcome._is_hit = forecast.alert and forecast.target == machine.alerts._positive
+        outcome._actual, outcome._predicted, outcome._bin = forecast.target, forecast.prediction, -1
+    if is_answered and not machine.regress:
+        code = machine.alerts._positive if machine.alerts._positive >= 0 else RANKED_CODE
+        outcome._actual, outcome._predicted = forecast.target == code, _own_chance(machine, code)
+        outcome._bin = bin_of(outcome._predicted)
+    count_outcome(machine.days, forecast, outcome)
+    note_outcome(machine.recent, forecast, outcome, row.cells)
+
+
+@inlined
+def _own_chance(machine: Machine, code: int) -> float:
+    """What the model itself said of the class, before any calibration of ours."""
+    forecast, label = machine._forecast, machine._class_of_code[code]
+    if machine.learner.needs_labels:
+        return float(machine._row.answer[label]) if 0 <= label < forecast.classes else 0.0
+    chance = 1.0 if np.isnan(forecast.confidence) else forecast.confidence
+    return chance if forecast.prediction == code else 1 - chance
+
+
+@kernel
+def _take_label(machine: Machine) -> None:
+    """The row in hand has been given its label. It is scored now, unless it may yet be held."""
+    forecast, maturity, delay = machine._forecast, machine.maturity, -1
+    forecast.stage = BROUGHT
+    if maturity.goes_by_time == machine.recent.is_dated and AT_ONCE < forecast.due < HELD:
+        delay = max(forecast.due - start_of(maturity, forecast), 0)
+    note_report(machine.recent, forecast, delay)
+    if np.isnan(forecast.first_target) or forecast.due == NEVER or not holds_labels(maturity):
+        _score(machine)
 
 
 @inlined
@@ -309,7 +390,11 @@ def _answer(machine: Machine) -> None:
     _describe(machine, row)
     row.choice = row.predicted_code = -1
     row.minimax_risk = np.nan
-    answers = machine.learned > 0 or not machine.learner.needs_labels
+    # One class is no answer while the other's labels may merely be slower.
+    is_one_sided = machine.maturity.is_suspect and machine.classes < 2 and not machine.regress
+    answers = machine.learned > 0 and not is_one_sided
+    if not machine.learner.needs_labels:
+        answers = not np.isnan(row.given)
     if answers:
         machine.learner.predict(row)
 
@@ -351,6 +436,11 @@ def _arrive(machine: Machine, index: int) -> None:
     forecast.due = rows.dues[index]
     forecast.slot = -1
     forecast.scored = False
+    forecast.local_time = rows.local_times[index]
+    forecast.first_target = rows.first_targets[index]
+    maturity = machine.maturity
+    maturity.clock = rows.clock[index]
+    forecast.ordinal = maturity.rows = maturity.rows + 1
     has_target = not np.isnan(forecast.target)
     if machine.alerts._is_on:
         spend(machine.alerts, forecast)
@@ -360,12 +450,16 @@ def _arrive(machine: Machine, index: int) -> None:
     note_row(machine.trail, row, forecast, not machine.learner.needs_labels)
     if machine.watch._is_on and machine._measures_risk and forecast.weight > 0:
         machine.watch.see_row(machine.feedback.case)
+    count_row(machine.days, forecast)
+    note_arrival(machine.recent, forecast)
+    forecast.stage = AWAITED
     if has_target and not rows.are_assumed[index]:
-        _score(machine)
-    if forecast.due == NEVER or not (has_target or forecast.due == HELD):
-        count_unlabelled(machine.scores, forecast)
-        note_unlabelled(machine.trail, forecast)
-    elif forecast.due == AT_ONCE and _has_room(machine):
+        _take_label(machine)
+    if forecast.due == NEVER or not (has_target or forecast.due == HELD or rows.are_assumed[index]):
+        if not forecast.scored:
+            count_unlabelled(machine.scores, forecast)
+            note_unlabelled(machine.trail, forecast)
+    elif forecast.due == AT_ONCE and np.isnan(forecast.first_target) and _has_room(machine):
         _learn(machine, True)
     else:
         hold(machine.pending, row, forecast, machine.feedback.case._signals)
@@ -374,22 +468,64 @@ def _arrive(machine: Machine, index: int) -> None:
 
 
 @kernel
-def _deliver(machine: Machine, slot: int) -> bool:
-    row = machine._row
-    forecast = machine._forecast
-    recall(machine.pending, slot, row, forecast, machine.feedback.case._signals)
+def _deliver(machine: Machine, slot: int, due: int) -> int:
+    """Learn a label that is due, or hold it until it is mature. Gives any reason to stop."""
+    row, forecast, pending = machine._row, machine._forecast, machine.pending
+    recall(pending, slot, row, forecast, machine.feedback.case._signals)
+    if np.isnan(forecast.target):  # its time is up, and no label is assumed
+        count_unlabelled(machine.scores, forecast)
+        unlink(pending, forecast.row_number)
+        release(pending, slot)
+        return _GOES_ON
     row.given = forecast.given
     row.confidence = forecast.confidence
     if machine.reads_features:
         prepare(machine.features, row)
+    if forecast.stage != AWAITED and not np.isnan(forecast.first_target):
+        if machine.history._is_full:
+            return FOR_ROOM
+        if _is_held(machine, slot, machine.maturity.clock if due == AT_ONCE else due):
+            return _GOES_ON
     if not _has_room(machine):
-        return False
+        return FOR_LABEL
     if not forecast.scored:
-        take_awaited(machine.pending, forecast.row_number)
-        machine.assumed += 1
+        unlink(pending, forecast.row_number)
+        machine.assumed += forecast.stage == AWAITED
         _score(machine)
     _learn(machine, False)
-    return True
+    release(pending, slot)
+    return _GOES_ON
+
+
+@inlined
+def _is_held(machine: Machine, slot: int, now: int) -> bool:
+    forecast, is_new = machine._forecast, machine._forecast.stage == BROUGHT
+    if is_new:
+        note_delay(machine.maturity, forecast, now)
+        forecast.stage = REPORTED
+    mature = mature_at(machine.maturity, forecast, now)
+    if mature > now:
+        if is_new:
+            _hear(machine)
+        schedule(machine.pending, slot, mature)
+    copy(forecast._words, machine.pending.forecasts[slot])
+    return mature > now
+
+
+@inlined
+def _hear(machine: Machine) -> None:
+    """An early report is news for the history features, once its class or its like is known."""
+    row, forecast = machine._row, machine._forecast
+    row.target = forecast.first_target
+    row.label = 0 if machine.regress else machine._class_of_code[int(row.target)]
+    is_known = row.label >= 0 and machine.learned > WARM_UP
+    if machine.regress and is_wild(machine.targets, 0, row.target):
+        is_known = False
+    if is_known and forecast.weight and machine.history._is_awake:
+        _describe(machine, row)
+        row.is_news, row.is_example = True, False
+        machine.history.learn(row)
+        forecast.stage = HEARD
 
 
 @inlined
@@ -426,13 +562,14 @@ def _settle(machine: Machine, label: int) -> None:
     if not is_blind(forecast, machine.regress):
         if machine.watch._is_on:
             machine.watch.see_label(case)
-    elif machine.learned:
+    elif machine.learned and machine.learner.needs_labels:
         # Nothing was said of this row. What the model would say now shows how it errs, long before
         # the labels of the rows that it does answer.
         fill(row.rated, np.nan)
         _answer(machine)
-        measure(case, machine.regress)
-        machine.feedback.assessor.train(case)
+        if not is_blind(forecast, machine.regress):
+            measure(case, machine.regress)
+            machine.feedback.assessor.train(case)
         _clear_notes(row)
         fill(row.answer, 0)
         if not machine.learner._takes_late_memos:
@@ -468,6 +605,9 @@ def _learn(machine: Machine, fresh: bool) -> None:
     row.target = forecast.target
     row.weight = relative_weight(machine.usual_weight, forecast.weight, machine.learned + 1)
     machine.learner.learn(row)
+    row.is_news, row.is_example = forecast.stage != HEARD, True
+    if row.is_news:
+        machine.last_target = forecast.target if machine.regress else label
     if machine.history._is_awake:
         machine.history.learn(row)
     machine.learned += 1
@@ -480,20 +620,30 @@ def _learn(machine: Machine, fresh: bool) -> None:
 
 @kernel
 def bring_label(machine: Machine, number: int, target: float, due: int) -> bool:
-    """Score the row against its label, to be learned when due. False if no such row awaits one.
+    """Give a row its label, to be learned when due. False if it is too late for that.
 
-    A target of NaN gives the row up.
+    A row that has a label and is not yet scored is corrected. A target of NaN gives up on a row.
     """
     pending, forecast = machine.pending, machine._forecast
     if not pending._is_indexed:
         make_index(pending)
-    slot = take_awaited(pending, number)
-    if slot >= 0 and np.isnan(target):
+    slot = find_unscored(pending, number)
+    if slot < 0:
+        return False
+    recall(pending, slot, machine._row, forecast, machine.feedback.case._signals)
+    if np.isnan(target):
+        unlink(pending, number)
         release(pending, slot)
-    elif slot >= 0:
-        recall(pending, slot, machine._row, forecast, machine.feedback.case._signals)
+        return True
+    if forecast.stage != AWAITED:
+        correct_report(machine.recent, forecast, target)
         forecast.target = target
-        _score(machine)
-        copy(forecast._words, pending.forecasts[slot])
+    else:
+        forecast.target = forecast.first_target = target
+        forecast.due = due
+        _take_label(machine)
         schedule(pending, slot, due)
-    return slot >= 0
+    if forecast.scored:
+        unlink(pending, number)
+    copy(forecast._words, pending.forecasts[slot])
+    return True

@@ -1,7 +1,7 @@
 """Rows that wait for their labels.
 
 They lie in a pool of slots. A heap orders those with a due time, and an index finds by its number
-each row whose label is yet to be brought. A large pool lies in temporary files.
+each row that is yet to be scored. A large pool lies in temporary files.
 """
 
 from typing import Any
@@ -172,8 +172,17 @@ def make_index(pending: Pending) -> None:
 
 
 @kernel
-def take_awaited(pending: Pending, number: int) -> int:
-    """The slot of the row, which no longer awaits its label; or -1 if it did not."""
+def find_unscored(pending: Pending, number: int) -> int:
+    """The row's slot, or -1."""
+    slot = pending._heads[_bucket(pending, number)] - 1
+    while slot >= 0 and pending.forecasts[slot, _NUMBER] != number:
+        slot = pending._links[slot] - 1
+    return int(slot)
+
+
+@kernel
+def unlink(pending: Pending, number: int) -> None:
+    """Take a row out of the index, when it is scored or given up."""
     bucket = _bucket(pending, number)
     before, slot = -1, pending._heads[bucket] - 1
     while slot >= 0 and pending.forecasts[slot, _NUMBER] != number:
@@ -183,7 +192,6 @@ def take_awaited(pending: Pending, number: int) -> int:
         pending._links[before] = pending._links[slot]
     elif slot >= 0:
         pending._heads[bucket] = pending._links[slot]
-    return int(slot)
 
 
 @kernel

@@ -8,12 +8,14 @@ from driftwise._engine.loop import Machine
 from driftwise._engine.pending import DUE, ORDER, SLOT, Pending
 
 
-def rewind(machine: Machine, time: int) -> None:
+def rewind(machine: Machine, time: int, local_time: int) -> None:
     """Whatever is dated later is dated to this time."""
     machine.history.rewind(time / 1e6)
     machine.watch.rewind(time / 1e6)
     machine.alerts.rewind(time)
     machine.trail.rewind(time)
+    machine.recent.rewind(local_time)
+    machine.maturity.clock = min(machine.maturity.clock, time)
     _rewind_waiting_rows(machine.pending, time)
 
 

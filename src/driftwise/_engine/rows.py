@@ -33,6 +33,7 @@ class Rows(State):
     clock: Longs  # every label due by this is delivered before the row is predicted
     dues: Longs
     are_assumed: Flags  # the target stands only if no other is brought by its due time
+    first_targets: Doubles  # a label as first reported, before any correction; NaN if it is final
     closing_clock: int  # every label due by this is delivered after the last row
     keeps_answers: bool
     forecasts: Longs2
@@ -42,8 +43,10 @@ class Rows(State):
     count: int
     position: int
     predict_only: bool
+    delivers: bool  # labels that fall due; only a copy of a model does so for questions
 
     def __init__(self) -> None:
+        self.delivers = True
         self.closing_clock = AT_ONCE
 
 
@@ -62,6 +65,7 @@ def rows_for(
         setattr(rows, name, part)
     rows.count = len(batch.targets)
     rows.predict_only = predict_only
+    rows.delivers = not predict_only
     rows.keeps_answers = keep
     rows.forecasts = np.zeros((rows.count * keep, FORECAST_WORDS), np.int64)
     rows.probabilities = np.zeros((rows.count * keep, codes))

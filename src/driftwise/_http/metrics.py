@@ -8,6 +8,8 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from driftwise._results.health.findings import STATUSES
+
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _ALARM_KINDS = ("error", "input", "score")
 
@@ -36,7 +38,7 @@ class Metrics:
 
     def text(self, result: dict[str, Any] | None) -> bytes:
         own = prometheus.generate_latest(self._registry)
-        return own + prometheus.generate_latest(_ModelFigures(result)) if result else own
+        return prometheus.generate_latest(_ModelFigures(result)) + own if result else own
 
 
 def _label(text: str) -> str:
@@ -50,6 +52,7 @@ class _ModelFigures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         result, lead = self._result, self._result["models"][0]
+        yield from self._health()
         for name, meaning, count in (
             ("rows", "Rows that the model has met.", result["rows"]),
             ("scored_rows", "Rows scored against their labels.", lead["scored"]),
@@ -66,6 +69,22 @@ class _ModelFigures(Collector):
             yield GaugeMetricFamily(f"driftwise_{name}", meaning, value)
         yield self._losses()
         yield from self._alarms()
+
+    def _health(self) -> Iterator[Metric]:
+        health = self._result["health"]
+        statuses = GaugeMetricFamily(
+            "driftwise_health", "1 for the present status.", labels=["status"]
+        )
+        for status in STATUSES:
+            statuses.add_metric([status], int(status == health["status"]))
+        yield statuses
+        findings = GaugeMetricFamily(
+            "driftwise_health_findings", "What is wrong now.", labels=["kind", "severity"]
+        )
+        counts = collections.Counter((one["kind"], one["severity"]) for one in health["findings"])
+        for labels, count in counts.items():
+            findings.add_metric(labels, count)
+        yield findings
 
     def _losses(self) -> Metric:
         key = "mae" if self._result["task"] == "regress" else "error"

@@ -7,6 +7,7 @@ from driftwise._base.limits import JSON_DEPTH
 from driftwise._config.settings import OPTIONS, takes
 from driftwise._config.spelling import flag_of, in_flags
 from driftwise._http import limits
+from driftwise._results.health.findings import STATUSES
 
 Json = dict[str, Any]
 
@@ -77,7 +78,22 @@ _ALARM = {
     "row": _field("integer", "Where the change began."),
     "ended": _field("boolean", "Whether it is over."),
 }
+_FINDING = {
+    "kind": _field("string", "What changed, such as skill, label_rate or input."),
+    "severity": {"enum": ["failing", "warning"]},
+    "since": _field("string integer null", "A time or, for rows with no dates, a row."),
+    "message": _field("string", "In words."),
+    "feature": _field("string null", "The column that it concerns."),
+    "segment": _field("string null", "The value of that column."),
+}
+_HEALTH = {
+    "status": {"enum": list(STATUSES)},
+    "message": _field("string", "What the status means here."),
+    "findings": _field("array", "The worst first.", items=_object(_FINDING, *_FINDING)),
+}
 _RESULT = {
+    "health": _object(_HEALTH, *_HEALTH, description="How the model is doing now."),
+    "periods": _field("array", "Its figures by calendar period.", items={"type": "object"}),
     "rows": _field("integer", "Rows that the model has met."),
     "task": {"enum": ["classify", "regress"]},
     "pending": _field("integer", "Rows that wait for their labels."),
@@ -214,7 +230,7 @@ def _paths() -> Json:
         ),
         "/metrics": _get(
             "getMetrics",
-            "Events, latency, waiting labels, loss, risk and alarms.",
+            "Health, events, latency, waiting labels, loss, risk and alarms.",
             _response("Prometheus's text format.", {"type": "string"}, media_type="text/plain"),
             _GUARDED,
         ),

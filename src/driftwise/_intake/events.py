@@ -17,7 +17,7 @@ REASONS = {
     "early": "no row with this id is waiting; the label is held in case one comes",
     "repeated": "the row has had this label already",
     "conflicting": "the row came with its label, or has had another, which stands",
-    "late": "the row has expired, or has taken the assumed label; this one is counted as late",
+    "late": "the row has expired, was set aside, or has taken the assumed label; so this is late",
     "foreign": "the row has none of the model's columns",
     "one_off": "many labels have come only once, so a new one is not learned until it comes again",
 }
@@ -35,6 +35,8 @@ def read_event(line: str | bytes) -> dict[str, Any]:
 
 def id_of(event: dict[str, Any]) -> str | int:
     identifier = event.get("id")
+    if type(identifier) is float and identifier.is_integer() and abs(identifier) < 2**53:
+        identifier = event["id"] = int(identifier)
     if type(identifier) not in (str, int) or len(str(identifier)) > _ID_CHARACTERS:
         raise InputError(
             f'an event needs an "id": an integer, or text of up to {_ID_CHARACTERS:,} characters'

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._base.durations import microseconds_in
+from driftwise._base.durations import NO_WAIT, wait_length
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.state import Doubles, Doubles2, Longs, Longs2, State
 from driftwise._contract.forecast import AT_ONCE, HELD
@@ -25,9 +25,8 @@ NOTICE_NAMES = ("stray_times", "late_rows", "old_times", "clock_set_back", "heav
 STRAY, LATE, OLD, SET_BACK, HEAVY = range(len(NOTICE_NAMES))
 COUNT, LAST_ROW, LAST_VALUE = range(3)
 # What became of the labels that came with these rows, or before them.
-OUTCOME_NAMES = ("matched", "repeated", "conflicting", "late", "premature", "instant")
-MATCHED, REPEATED, CONFLICTING, TOO_LATE, PREMATURE, INSTANT = range(len(OUTCOME_NAMES))
-NO_WAIT = -1
+OUTCOME_NAMES = ("matched", "repeated", "conflicting", "late", "premature", "instant", "corrected")
+MATCHED, REPEATED, CONFLICTING, TOO_LATE, PREMATURE, INSTANT, CORRECTED = range(len(OUTCOME_NAMES))
 
 
 class Gate(State):
@@ -56,12 +55,8 @@ class Gate(State):
         self._assumed = np.nan
 
     def set_waits(self, goes_by_time: bool, delay: Any, after: Any) -> None:
-        def length(wait: Any) -> int:
-            if isinstance(wait, str):
-                return microseconds_in(wait) or 0
-            return int(wait) + 1 if wait else NO_WAIT  # due before the row that follows so many
-
-        self._goes_by_time, self._delay, self._after = goes_by_time, length(delay), length(after)
+        self._goes_by_time = goes_by_time
+        self._delay, self._after = wait_length(delay), wait_length(after)
 
     def number_of(self, key: str) -> int:
         if key not in self.keys:
@@ -149,7 +144,12 @@ def _admit(passage: Passage) -> None:
         # A wait runs from the later of a doubted time and the clock, so it is never cut short.
         start = now if written == NO_TIME else max(written, rows.times[index])
         _find_label(passage, index, written, start)
-        if not np.isnan(gate._assumed) and (passage.has_ids or not passage.is_live):
+        has_limit = gate._after != NO_WAIT or not np.isnan(gate._assumed)
+        if passage.is_live and not passage.has_ids:
+            rows.first_targets[index] = np.nan
+        elif rows.dues[index] == AT_ONCE and not (has_limit or passage.has_ids):
+            rows.first_targets[index] = np.nan  # as in any table whose labels are not late
+        elif has_limit:
             _assume(passage, index, _due_after(gate, gate._after, number, start))
 
 
@@ -206,6 +206,8 @@ def _find_label(passage: Passage, index: int, written: int, start: int) -> None:
     """The row's own, or one that came before it. With neither, a row with an id waits."""
     gate, rows, outcomes = passage.gate, passage.rows, passage.outcomes
     number, has_own = rows.numbers[index], not np.isnan(rows.targets[index])
+    rows.first_targets[index] = rows.targets[index]
+    label_time = rows.dues[index]
     if passage.has_ids:
         entry = gate.ledger.table.values[
             ids.entry_of(gate.ledger, passage.identities[index], number)
@@ -213,8 +215,13 @@ def _find_label(passage: Passage, index: int, written: int, start: int) -> None:
         if entry[ids.STATE] == ids.EARLY and has_own:
             outcomes[REPEATED if entry[ids.TARGET] == rows.targets[index] else CONFLICTING] += 1
         elif entry[ids.STATE] == ids.EARLY:
-            rows.targets[index] = entry[ids.TARGET]
-            rows.dues[index] = due = int(entry[ids.TIME])
+            rows.targets[index] = rows.first_targets[index] = entry[ids.TARGET]
+            rows.dues[index] = label_time = due = int(entry[ids.TIME])
+            if not np.isnan(entry[ids.CORRECTION]):
+                label_time = int(entry[ids.LABEL_TIME])
+                is_in_time = label_time <= _due_after(gate, gate._after, number, start)
+                rows.targets[index] = entry[ids.CORRECTION if is_in_time else ids.TARGET]
+                outcomes[CORRECTED if is_in_time else CONFLICTING] += 1
             outcomes[MATCHED] += 1
             outcomes[PREMATURE] += AT_ONCE < due < written
             outcomes[INSTANT] += due == AT_ONCE and gate._delay == NO_WAIT
@@ -230,6 +237,7 @@ def _find_label(passage: Passage, index: int, written: int, start: int) -> None:
             number,
             target,
             written,
+            label_time,
         )
         if state == ids.WAITING:
             rows.dues[index] = HELD
@@ -240,7 +248,7 @@ def _find_label(passage: Passage, index: int, written: int, start: int) -> None:
 
 @inlined
 def _assume(passage: Passage, index: int, deadline: int) -> None:
-    """A row with no label by its deadline takes the assumed one."""
+    """A row with no label by its deadline takes the assumed one, or goes without."""
     gate, rows = passage.gate, passage.rows
     target = rows.targets[index]
     rows.are_assumed[index] = np.isnan(target) or rows.dues[index] > deadline
@@ -250,3 +258,4 @@ def _assume(passage: Passage, index: int, deadline: int) -> None:
         passage.outcomes[TOO_LATE] += is_wronged
         rows.targets[index] = gate._assumed
         rows.dues[index] = deadline
+        rows.are_assumed[index] = passage.has_ids or not np.isnan(gate._assumed)

@@ -4,8 +4,7 @@ Tables call them with a batch, and single rows and live events with a batch of o
 """
 
 import collections
-import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -16,7 +15,18 @@ from driftwise._contract.learner import NO_TIME
 from driftwise._engine.engine import Engine
 from driftwise._intake import clock as clocks
 from driftwise._intake.gate import OUTCOME_NAMES, Passage, compiled_admit
-from driftwise._intake.ledger import EARLY, LABELLED, LAPSED, ROW, STATE, TIME, WAITING
+from driftwise._intake.ledger import (
+    CORRECTION,
+    EARLY,
+    LABEL_TIME,
+    LABELLED,
+    LAPSED,
+    ROW,
+    STATE,
+    TARGET,
+    TIME,
+    WAITING,
+)
 from driftwise._intake.model_set import ModelSet
 from driftwise._io.parsing.ids import hashed_id
 from driftwise._io.parsing.labels import name_of
@@ -88,25 +98,51 @@ class Intake:
         return outcome
 
     def _bring_one(self, entry: int, target: float, due: int) -> str:
-        """Gives matched, late, repeated or conflicting."""
-        state, number, earlier, time = self.ledger.values[entry].tolist()
+        """Gives matched, late, repeated, corrected or conflicting."""
+        state, number, _, time = self.ledger.values[entry, : TIME + 1].tolist()
         if state not in (WAITING, LAPSED):
-            return "repeated" if target == earlier else "conflicting"
-        encoder, gate, is_taken = self.models.encoder, self.gate, False
+            return self._bring_another(entry, target, due)
+        encoder, gate = self.models.encoder, self.gate
         roles, row = encoder.roles, (int(number), int(time))
         if due == AT_ONCE and roles.id:
             due = gate.due_after(gate._delay, *row)
-        if roles.assume is None or due <= gate.due_after(gate._after, *row):
-            for engine in self._engines_at(entry):
-                engine.make_room(len(encoder.columns), encoder.codes)
-                is_taken |= engine.bring_label(int(number), target, due)
+        is_taken = self._give(entry, target, due)
         self.ledger.settle(entry, LABELLED, target)
+        self.ledger.values[entry, LABEL_TIME] = due
         if is_taken and roles.labels_go_by_time:
             gate.last_due = max(gate.last_due, due)
         if is_taken or (roles.assume is not None and target == encoder.assumed_code()):
             return "matched"
         gate.late_labels += 1
         return "late"
+
+    def _give(self, entry: int, target: float, due: int) -> bool:
+        """To the row in each model. False if it is too late."""
+        encoder, (number, _, time) = self.models.encoder, self.ledger.values[entry, ROW : TIME + 1]
+        deadline = self.gate.due_after(self.gate._after, int(number), int(time))
+        if encoder.roles.after is not None and due > deadline:
+            return False
+        engines = self._engines_at(entry)
+        for engine in engines:
+            engine.make_room(len(encoder.columns), encoder.codes)
+        return sum(engine.bring_label(int(number), target, due) for engine in engines) > 0
+
+    def _bring_another(self, entry: int, target: float, due: int) -> str:
+        """For an id that has had a label."""
+        values = self.ledger.values[entry]
+        if target == (values[TARGET] if np.isnan(values[CORRECTION]) else values[CORRECTION]):
+            return "repeated"
+        if not self.models.encoder.roles.corrections:
+            return "conflicting"
+        if AT_ONCE < due < values[LABEL_TIME]:  # it is the one that was corrected
+            return "repeated"
+        if values[STATE] == EARLY:
+            values[CORRECTION], values[LABEL_TIME] = target, due
+            return "early"
+        if not self._give(entry, target, due):
+            return "conflicting"
+        values[TARGET], values[LABEL_TIME] = target, due
+        return "corrected"
 
     def key_at(self, entry: int) -> str:
         return self.gate.key_names[int(self.ledger.table.owners[entry])]
@@ -134,28 +170,29 @@ class Intake:
     def expire(self) -> None:
         """Past the limit, the oldest waiting rows are given up."""
         while self.ledger.waiting > self.models.choice.max_pending:
-            entry = self.ledger.oldest_waiting()
-            number, engines = int(self.ledger.values[entry, ROW]), self._engines_at(entry)
-            self.models.expired += max([engine.forget(number) for engine in engines])
-            self.ledger.settle(entry, LAPSED)
+            self.models.expired += self.give_up(self.ledger.oldest_waiting())
 
-    def asked_at(self, time: int) -> Callable[[str], Engine]:
-        return functools.partial(self.lead_at, time=time)
+    def give_up(self, entry: int) -> bool:
+        """On a row's label. False if it had stopped waiting already."""
+        number = int(self.ledger.values[entry, ROW])
+        self.ledger.settle(entry, LAPSED)
+        return sum(engine.forget(number) for engine in self._engines_at(entry)) > 0
 
-    def lead_at(self, key: str, time: int) -> Engine:
-        """The engine that answers a question of this time.
+    def lead_at(self, key: str, first: int, last: int) -> Engine:
+        """The engine that answers questions from one time to another.
 
-        Where labels were brought that fall due by then, a copy learns them, and answers.
+        Where labels were brought that fall due by then, it is a copy, which may learn them.
         """
-        lead, time = self.models.lead_of(key), min(time, self.gate.last_due)
-        if time <= self.gate.latest(key)[0] or not lead.has_label_due(time):
+        lead = self.models.lead_of(key)
+        first, last = min(first, self.gate.last_due), min(last, self.gate.last_due)
+        if last <= self.gate.latest(key)[0] or not lead.has_label_due(last):
             return lead
-        if key not in self._copies or self._copies[key][1] > time:
-            self._copies[key] = lead.copied(), time
+        if key not in self._copies or self._copies[key][1] > first:
+            self._copies[key] = lead.copied(), first
         copy = self._copies[key][0]
         copy.make_room(len(self.models.encoder.columns), self.models.encoder.codes)
-        copy.advance(time)
-        self._copies[key] = copy, time
+        copy.advance(first)
+        self._copies[key] = copy, last
         return copy
 
     def set_clock_back(self, time: int, local_time: int) -> int:
@@ -165,9 +202,9 @@ class Intake:
         for key in ahead:
             clock = self.gate.clocks[self.gate.keys[key]]
             clock[[clocks.NOW, clocks.LOCAL_NOW]] = time, local_time
-            clock[
-                [clocks.GAP, clocks.GAPS, clocks.RUN_ROWS, clocks.JUMPED_FROM, clocks.JUMPED_TO]
-            ] = 0
+            if clock[clocks.JUMPED_TO] > time:
+                clock[clocks.GAP] = clock[clocks.GAP_BEFORE_JUMP]
+            clock[[clocks.RUN_ROWS, clocks.JUMPED_FROM, clocks.JUMPED_TO]] = 0
             for engine in self.models.engines.get(key, ()):
-                engine.rewind(time)
+                engine.rewind(time, local_time)
         return len(ahead)

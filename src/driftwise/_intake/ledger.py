@@ -10,7 +10,9 @@ from driftwise._compiled.state import Doubles, Longs, State
 from driftwise._compiled.table import Table, claim, find
 
 # An entry. An early label's time is when it is due; a row's is when it came.
-STATE, ROW, TARGET, TIME, _WIDTH = range(5)
+# LABEL_TIME is that of the latest label, and CORRECTION is a later label that came before its row.
+STATE, ROW, TARGET, TIME, LABEL_TIME, CORRECTION, _WIDTH = range(7)
+_PARTS = ("states", "rows", "targets", "times", "label_times", "corrections")
 # A lapsed row has given up on its label. An early label has come before its row.
 ABSENT, WAITING, LABELLED, LAPSED, EARLY = range(5)
 _SPARE_ENTRIES = 64
@@ -87,6 +89,8 @@ class Ledger(State):
             "rows": self.values[kept, ROW].astype(np.int64),
             "targets": self.values[kept, TARGET],
             "times": self.values[kept, TIME],
+            "label_times": self.values[kept, LABEL_TIME],
+            "corrections": self.values[kept, CORRECTION],
         }
 
     def add_described(self, arrays: dict[str, Any]) -> None:
@@ -97,8 +101,8 @@ class Ledger(State):
         table.reserve(table.size + count + _SPARE_ENTRIES)
         added = slice(table.size, table.size + count)
         table.identities[added], table.owners[added] = arrays["identities"], arrays["keys"]
-        for part, name in enumerate(("states", "rows", "targets", "times")):
-            table.values[added, part] = arrays[name]
+        for part, name in enumerate(_PARTS):
+            table.values[added, part] = arrays.get(name, np.nan)
         table.size += count
         self.waiting += int((arrays["states"] == WAITING).sum())
         self.early += int((arrays["states"] == EARLY).sum())
@@ -116,7 +120,14 @@ def entry_of(ledger: Ledger, identity: int, rows: int) -> int:
 
 @kernel
 def record(
-    ledger: Ledger, identity: int, key: int, state: int, row: int, target: float, time: int
+    ledger: Ledger,
+    identity: int,
+    key: int,
+    state: int,
+    row: int,
+    target: float,
+    time: int,
+    label_time: int,
 ) -> None:
     """An id that is here already gets a new entry, at the end. It must not be waiting."""
     table = ledger.table
@@ -130,6 +141,8 @@ def record(
     values[ROW] = row
     values[TARGET] = target
     values[TIME] = time
+    values[LABEL_TIME] = label_time
+    values[CORRECTION] = np.nan
     ledger.waiting += state == WAITING
     ledger.early += state == EARLY
 
@@ -147,4 +160,6 @@ def _file_labels(
     for index in range(len(identities)):
         entries[index] = entry_of(ledger, identities[index], rows)
         if not entries[index] and ledger.memory:
-            record(ledger, identities[index], 0, EARLY, rows, targets[index], dues[index])
+            record(
+                ledger, identities[index], 0, EARLY, rows, targets[index], dues[index], dues[index]
+            )

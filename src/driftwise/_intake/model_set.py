@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -53,10 +54,7 @@ class ModelSet:
         if self.regress and self.risk.cover_each_class:
             raise InputError("`cover_each_class` is for classes, and this target is a quantity")
         for spec in specs:
-            if self.regress and not spec.entry.regresses:
-                raise InputError(
-                    f'{spec.name} only classifies. Use another model, or `task="classify"`'
-                )
+            self.check_spec(spec)
         runs_user_code = not all(spec.options.is_compiled for spec in specs)
         self.encoder = encoder_type(
             settings.roles, settings.read, self.regress, specs[0].name == OUTSIDE, runs_user_code
@@ -70,6 +68,12 @@ class ModelSet:
         self.lock = threading.RLock()  # taken by each public call, since kernels share scratch
         self.set_roles(settings.roles)
 
+    def check_spec(self, spec: Spec) -> None:
+        if self.regress and not spec.entry.regresses:
+            raise InputError(
+                f'{spec.name} only classifies. Use another model, or `task="classify"`'
+            )
+
     @property
     def settings(self) -> Settings:
         """Those that are stored."""
@@ -81,10 +85,11 @@ class ModelSet:
         self.gate.set_waits(roles.labels_go_by_time, roles.delay, roles.after)
         if roles.id:
             self.gate.ledger.remember(REMEMBERED_IDS)
-        if repr(rule) != repr(self.encoder.alert_rule()):  # by its text, since it holds NaN
-            for engines in self.engines.values():
-                for engine in engines:
-                    engine.rebuild()
+        is_new_rule = repr(rule) != repr(self.encoder.alert_rule())  # by its text, for its NaN
+        for engine in itertools.chain.from_iterable(self.engines.values()):
+            engine.follow_rules()
+            if is_new_rule:
+                engine.rebuild()
 
     def describe(self) -> dict[str, Any]:
         """What a model file keeps, as plain data, but for the engines and the ledger's entries."""
@@ -131,6 +136,13 @@ class ModelSet:
             spec, self.regress, self.choice.seed, self.risk, self.encoder, shape, is_keyed
         )
 
+    def keep_records(self, keys: Iterable[str] | None = None) -> None:
+        """For the first model and its challengers."""
+        for key in self.engines if keys is None else keys:
+            for place, engine in enumerate(self.engines[key]):
+                if not place or engine.spec.name not in BASELINES:
+                    engine.keep_records()
+
     def add_baselines(self) -> None:
         for name in BASELINES:
             if all(spec.name != name for spec in self.specs):
@@ -164,6 +176,7 @@ class ModelSet:
         self.check_room_for(keys)
         blanks = run_all(lambda _: [self.new_engine(spec) for spec in self.specs], keys)
         self.engines.update(zip(keys, blanks, strict=True))
+        self.keep_records(keys)
 
     def lead_of(self, key: str) -> Engine:
         """The first model's engine. For a key that is new it is blank, and is not kept."""
@@ -192,6 +205,7 @@ class ModelSet:
             flags = set_back if set_back is None or chosen is None else set_back[chosen]
             rows, answers = rows_for(part, codes, keeps, bool(asked), explain)
             for engine in engines:
+                rows.delivers = not asked or engine.is_copy
                 engine.run_batch(
                     rows, codes, [] if flags is None else np.flatnonzero(flags).tolist()
                 )

@@ -1,26 +1,29 @@
 """A saved model set that goes on under the options that a caller gives."""
 
 import dataclasses
+import datetime
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from driftwise._base.errors import InputError, shown
+from driftwise._base.errors import InputError, shown, unknown
 from driftwise._config.agreement import changes, differs
 from driftwise._config.settings import OPTIONS, Settings
 from driftwise._contract.learner import NO_TIME
 from driftwise._intake.intake import Intake
 from driftwise._intake.keys import NO_KEY
-from driftwise._intake.model_set import ModelSet
+from driftwise._intake.model_set import ModelSet, warn_caller
 from driftwise._intake.notices import time_words
-from driftwise._learners.catalogue import Spec
+from driftwise._learners.catalogue import BASELINES, Spec
+
+_OF_INPUTS = ("watch.inputs.", "watch.log.")
 
 
 def resume(
     models: ModelSet, specs: Sequence[Spec], asked: Settings, remedy: str, may_change: bool = True
 ) -> None:
     """Options that were left out keep their saved values. The others must agree, or may change."""
-    if len(specs) > len(models.specs) or not all(map(Spec.names, specs, models.specs)):
-        raise differs("model", remedy)
+    added = agreed_challengers(models, specs, remedy)
     if not (may_change or models.encoder.notation.has_marks(asked.read)):
         raise differs("missing` or `not_missing", remedy)
     changed = changes(asked, models.settings, remedy, may_change)
@@ -34,14 +37,56 @@ def resume(
         raise InputError("the saved model counts its labels' waits in another unit")
     models.choice = dataclasses.replace(models.choice, **own)
     models.set_roles(roles)
-    models.add_baselines()
+    add_challengers(models, added)
+
+
+def agreed_challengers(models: ModelSet, specs: Sequence[Spec], remedy: str) -> list[Spec]:
+    """Those that are new. The first must be a saved one, and the one that answers be named."""
+    added = [one for one in specs if not any(map(one.names, models.specs))]
+    if specs and (specs[0] in added or not any(one.names(models.specs[0]) for one in specs)):
+        lead = models.specs[0].title
+        raise differs("model", f"{remedy}. To add a challenger, name {lead} first, and then it")
+    if specs and not specs[0].names(models.specs[0]):
+        warn_caller(
+            f"{models.specs[0].title} was promoted, and answers in place of {specs[0].title}"
+        )
+    return added
+
+
+def add_challengers(models: ModelSet, specs: Sequence[Spec]) -> None:
+    """Each starts from nothing, but for what is known of the labels' delays."""
+    for spec in specs:
+        models.check_spec(spec)
+        if spec.options.given_column not in (None, models.encoder.roles.given):
+            raise InputError(f"{spec.title} reads a column that the saved models do not")
+        place = 1 + sum(one.name not in BASELINES for one in models.specs[1:])
+        models.specs.insert(place, spec)
+        for engines in models.engines.values():
+            engines.insert(place, engine := models.new_engine(spec))
+            engine.machine.maturity.restore(engines[0].machine.maturity.stored())
+    models.keep_records()
+
+
+def promote_model(models: ModelSet, spec: Spec) -> dict[str, Any]:
+    titles = [one.title for one in models.specs[1:] if one.name not in BASELINES]
+    places = [place for place, one in enumerate(models.specs) if spec.names(one)]
+    if places and not places[0]:
+        raise InputError(f"{spec.title} is the model that answers already")
+    if not places or spec.name in BASELINES:
+        raise unknown("challenger", spec.title, titles)
+    lists: list[list[Any]] = [models.specs, *models.engines.values()]
+    for ordered in lists:
+        ordered.insert(0, ordered.pop(places[0]))
+    return {"model": models.specs[0].title, "replaced": models.specs[1].title}
 
 
 def set_clock_back(intake: Intake, time: Any) -> dict[str, Any]:
-    """The time is read as a row's is."""
+    """The time is in ISO's form, or as the rows have it."""
     encoder = intake.models.encoder
     if encoder.roles.time is None:
         raise InputError("this model's rows have no time, so it has no clock to set")
+    with suppress(TypeError, ValueError):  # whatever format the rows' own dates have
+        time = datetime.datetime.fromisoformat(time) if "-" in time else time
     with encoder.all_or_nothing(keeps=False):
         moment = encoder.timing.of_row([time], encoder.roles, NO_KEY, learns=False)
     if moment[0] == NO_TIME or not intake.set_clock_back(*moment):
@@ -49,3 +94,23 @@ def set_clock_back(intake: Intake, time: Any) -> dict[str, Any]:
         stands = f"stands at {time_words(latest)}" if latest != NO_TIME else "has not started"
         raise InputError(f"the clock {stands}, and so is not ahead of {shown(time)}")
     return {"clock": time_words(moment[0]), "rows": intake.models.rows}
+
+
+def begin_judging(models: ModelSet, spec: Spec, task: str) -> None:
+    """A monitor of inputs alone gains predictions. It keeps what it knows of the inputs."""
+    models.specs[0], models.task, models.choice = (
+        spec,
+        task,
+        dataclasses.replace(models.choice, task=task),
+    )
+    models.regress = models.encoder.regress = task == "regress"
+    intake = Intake(models)
+    while intake.ledger.waiting:  # no label can judge a row that had no prediction
+        intake.give_up(intake.ledger.oldest_waiting())
+    for key, (old, *_) in list(models.engines.items()):
+        lead, *_ = models.engines[key] = [models.new_engine(one) for one in models.specs]
+        lead.make_room(old.shape.columns, 0)
+        stored = old.machine.stored().items()
+        lead.machine.restore({name: one for name, one in stored if name.startswith(_OF_INPUTS)})
+        lead.machine.scores.unlabelled_rows = old.machine.trail.rows
+    models.keep_records()

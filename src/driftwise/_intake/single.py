@@ -77,7 +77,7 @@ class SingleRows(Intake):
         batch = Encoded(
             np.zeros((1, self._width)), numbers[:1], numbers[1:], side_inputs, position, time,
             clock, due, local_time, np.zeros((1, 2), np.int64), np.zeros(TEXT_CHARACTERS, np.int32),
-            np.zeros(1, bool),
+            np.zeros(1, bool), np.full(1, np.nan),
         )  # fmt: skip
         self._rows, self._answers = rows_for(batch, self._codes, True, False, self._explain)
         self._passage = Passage(self.gate, self._rows)
@@ -227,9 +227,9 @@ class SingleRows(Intake):
         else:
             if self.encoder.codes != self._codes:
                 self._make_room()
-            lead = self.lead_at(self._key, self._counters[_TIME])
+            lead = self.lead_at(self._key, self._counters[_TIME], self._counters[_TIME])
             lead.make_room(self._width, self._codes)
-        self._rows.predict_only = True
+        self._rows.predict_only, self._rows.delivers = True, False
         lead.run(self._rows)
         return lead
 
@@ -256,12 +256,12 @@ class SingleRows(Intake):
             self.warning = self.warning or ROW_WARNINGS.get(verdict)
         if self._numbers[_WEIGHT] != weight and not self._is_foreign:
             self.warning = "the weight is far above any before, and counts as the heaviest of those"
-        rows.predict_only = False
+        rows.predict_only, rows.delivers = False, True
         for engine in reversed(engines):  # the first's answer stays
             if not engine.is_live:
                 engine.go_live()
             if verdict == clocks.SET_BACK:
-                engine.rewind(self._counters[_TIME])
+                engine.rewind(self._counters[_TIME], self._counters[_LOCAL_TIME])
             engine.run(rows)
         return engines[0]
 
@@ -307,7 +307,10 @@ class SingleRows(Intake):
             return Receipt(forecast, True, label)
         if not self._load_plainly(x, True):
             self._load_generally(x, True)
-        forecast = self.forecast(self._arrive(target, weight, identity))
+        lead = self._arrive(math.nan if self._is_foreign else target, weight, identity)
+        forecast = self.forecast(lead)
+        if self._is_foreign and self.state_of(identity) == WAITING:
+            self.give_up(int(self.ledger.entries_of(np.array([identity]), 0)[0]))
         has_label = not math.isnan(self._numbers[_TARGET]) and not self._rows.are_assumed[0]
         was_brought = not math.isnan(target) or entries[0, STATE]
         self.settle([self._key])

@@ -1,5 +1,6 @@
 """Tables on their way through the intake."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -121,7 +122,7 @@ class TableIntake(Intake):
         is_fold = 0 < times[max(row - 1, 0)] - times[row] <= HOUR and times[row] == local_times[row]
         hints = [
             *[DAYLIGHT_SAVING] * (bool(is_fold) and not roles.timezone),
-            "Use `sort=True` to put a file in order",
+            "Mend a time that is mistyped there or just before, or use `sort=True` to order a file",
             *["When resuming, give only rows that follow the saved ones", MENDING]
             * bool(self.first_row),
         ]
@@ -170,7 +171,8 @@ class TableIntake(Intake):
             again = encoded_piece(self.models, piece, rows, learns=False).encoded
         finally:
             encoder.remarks = remarks
-        if (are_others := self.are_other_rows(entries, again.times)).any():
+        are_others = self.are_other_rows(entries, again.times)
+        if are_others.mean() > _OLD_SHARE:  # a few are times that have been corrected
             raise self._misnamed(piece, are_others, "a row of another time has had this id")
         self.bring(identities, *encoder.encode_labels(piece.table, piece.numbers, again))
 
@@ -191,8 +193,17 @@ class TableIntake(Intake):
     def ask(self, piece: Piece, explain: int = 0) -> tuple[Batch, Answers]:
         """Answer rows, and change nothing."""
         batch = encoded_piece(self.models, piece, self.models.rows + piece.numbers, learns=False)
-        asked = self.asked_at(int(batch.encoded.times.min()) if len(piece.numbers) else NO_TIME)
-        return batch, self.models.replay(batch.encoded, batch.keys, True, explain, asked=asked)
+        clock = batch.encoded.clock
+        clock[:] = np.minimum(batch.encoded.times, self.gate.last_due)
+        span = (int(clock.min()), int(clock.max())) if len(clock) else (NO_TIME, NO_TIME)
+        asked = functools.partial(self.lead_at, first=span[0], last=span[1])
+        if (clock[1:] >= clock[:-1]).all():
+            return batch, self.models.replay(batch.encoded, batch.keys, True, explain, asked=asked)
+        order = np.argsort(clock, kind="stable")
+        keys = batch.keys and batch.keys._replace(indices=batch.keys.indices[order])
+        answers = self.models.replay(batch.encoded.take(order), keys, True, explain, asked=asked)
+        places = np.argsort(order)
+        return batch, Answers._make(part[places] if len(part) else part for part in answers)
 
     def conclude(self) -> dict[str, Any]:
         """Once all rows and labels are in. Gives more keys for the result."""
@@ -201,8 +212,9 @@ class TableIntake(Intake):
         self.settle()
         self.counts["unmatched"] = max(self.ledger.early - self._early_before, 0)
         self.ledger.drop_surplus_labels()
+        names = LABEL_COUNTS + ("corrected",) * self.models.encoder.roles.corrections
         return {
-            "labels": {name: self.counts[name] for name in LABEL_COUNTS},
+            "labels": {name: self.counts[name] for name in names},
             "repeated_rows": self.counts["old_rows"] + self.counts["twin_rows"],
         }
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftwise._base.durations import wait_length
 from driftwise._base.errors import CellError, InputError, shown
 from driftwise._base.limits import COLUMNS
 from driftwise._compiled.state import Doubles, Doubles2, Longs
@@ -21,7 +22,7 @@ from driftwise._config.roles import Roles
 from driftwise._contract.cells import LARGEST_NUMBER, are_categories, hash_in
 from driftwise._contract.encoded import POSITIVE_CODE, Encoded
 from driftwise._contract.forecast import AT_ONCE, NEVER
-from driftwise._contract.learner import NO_TIME, AlertRule
+from driftwise._contract.learner import NO_TIME, AlertRule, LabelRule
 from driftwise._io.parsing import role_columns as rules
 from driftwise._io.parsing.calendar import Part, calendar_parts
 from driftwise._io.parsing.columns import ColumnReader, Reject, map_distinct, overlook, refuse
@@ -157,6 +158,11 @@ class Encoder:
             cost if isinstance(cost, float) else math.nan,
             self._positions.get(cost.casefold(), -1) if isinstance(cost, str) else -1,
         )
+
+    def label_rule(self) -> LabelRule:
+        roles = self.roles
+        is_always = roles.assume is not None or roles.corrections
+        return LabelRule(roles.labels_go_by_time, wait_length(roles.after), is_always)
 
     def positive_code(self) -> int:
         """-1 if there is no positive class, or it has not been met."""
@@ -406,6 +412,7 @@ class Encoder:
         return Encoded(
             cells, targets, weights, side_inputs, positions, np.array(times), positions.copy(),
             dues, np.array(local_times), *batch_text(texts), np.zeros(count, bool),
+            np.full(count, np.nan),
         )  # fmt: skip
 
     def encode_labels(

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from driftwise._base.errors import shown
+from driftwise._config.run import RunOptions
 from driftwise._contract.cells import LARGEST_NUMBER
 from driftwise._intake.keys import Keys
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Batch
 from driftwise._monitor.metrics import timeline as column
+from driftwise._results.summary import Run
 from driftwise._results.tally import Tally, combined, tally_of
 
 _FEWEST_BEFORE, _FEWEST_NOW = 200, 20  # labels or rows
@@ -38,7 +40,8 @@ class BatchCheck:
         tally = _lead_tally(models)
         self._totals = tally.totals if tally else np.zeros(column.COLUMN_COUNT)
         self._classes = _class_weights(tally) if tally else {}
-        self._has_past = self._totals[column.ROWS] >= _FEWEST_BEFORE
+        self._has_past = models.rows >= _FEWEST_BEFORE
+        self._has_losses = self._totals[column.ROWS] - self._totals[column.BLIND] >= _FEWEST_BEFORE
         self._found: dict[str, str] = {}
         models.encoder.finish_counting()
         self._gaps = [
@@ -55,7 +58,11 @@ class BatchCheck:
         said = self.models.replay(encoded, keys, True, asked=self.models.lead_of).forecasts
         are_known = ~np.isnan(encoded.targets) & (said["classes"] > 0)
         gaps = np.abs(said["prediction"] - encoded.targets)[are_known]
-        if len(gaps) >= _FEWEST_NOW and not self.models.encoder.roles.assume:
+        # Where labels are held, those that come with young rows are a false mix.
+        is_holding = any(
+            one[0].machine.maturity.is_holding() for one in self.models.engines.values()
+        )
+        if self._has_losses and len(gaps) >= _FEWEST_NOW and not is_holding:
             self._compare_loss(float(np.mean(gaps if self.models.regress else gaps > 0)), True)
 
     def _compare_inputs(self, cells: np.ndarray) -> None:
@@ -99,12 +106,9 @@ class BatchCheck:
             self._found.setdefault("", f"the MAE is {loss:.4g}, and usually {usual:.4g}")
 
     def _compare_classes(self, tally: Tally, rows: float) -> None:
-        weights, is_assuming = _class_weights(tally), self.models.encoder.roles.assume is not None
+        weights = _class_weights(tally)
         added = {name: weight - self._classes.get(name, 0) for name, weight in weights.items()}
         before, total = sum(self._classes.values()) or 1.0, sum(added.values()) or 1.0
-        # Where only some labels are brought, they are a share of all the rows that waited.
-        if is_assuming:
-            total += tally.sums["pending"] * total / rows
         for name in sorted(added, key=lambda name: self._classes.get(name, 0)):
             usual, share = self._classes.get(name, 0) / before, added[name] / total
             error = math.sqrt(max(usual * (1 - usual), 1 / rows) / rows)
@@ -116,19 +120,26 @@ class BatchCheck:
                     f"{share:.1%} of the labels are {shown(name)}, against a usual {usual:.1%}",
                 )
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[str]:
         """Call it after the run."""
         tally = _lead_tally(self.models)
         if not tally or not self._has_past:
             return []
         added = tally.totals - self._totals
-        if added[column.ROWS] >= _FEWEST_NOW and added[column.WEIGHT] > 0:
-            if self.models.encoder.roles.assume is None:
-                self._compare_loss(added[column.LOSS] / added[column.WEIGHT], False)
-            self._compare_classes(tally, added[column.ROWS])
-        if not (found := list(self._found.values())[:_MOST_WARNINGS]):
-            return []
-        return [
-            f"this batch is unlike any before: {'; '.join(found)}. If it is a mistake, "
-            "`driftwise rollback` returns a saved model to where it was"
-        ]
+        rows = added[column.ROWS] - added[column.BLIND]
+        if self._has_losses and rows >= _FEWEST_NOW and added[column.WEIGHT] > 0:
+            self._compare_loss(added[column.LOSS] / added[column.WEIGHT], False)
+            self._compare_classes(tally, rows)
+        return list(self._found.values())[:_MOST_WARNINGS]
+
+
+def checked_run(run: Run, check: BatchCheck | None, options: RunOptions) -> Run:
+    unfit = check.findings() if check else []
+    warnings = list(run.warnings)
+    if unfit and not options.strict:
+        warnings.append(
+            f"this batch is unlike any before: {'; '.join(unfit)}. If it is a mistake, "
+            "`driftwise rollback` returns a saved model to where it was; `strict=True` saves no "
+            "such batch"
+        )
+    return run._replace(warnings=warnings, unfit=unfit, period=options.period)

@@ -10,13 +10,13 @@ from driftwise._base.errors import InputError
 from driftwise._config.roles import LISTED_ROLES, Roles
 from driftwise._config.settings import Settings
 from driftwise._intake.model_set import ModelSet
-from driftwise._intake.resuming import resume
+from driftwise._intake.resuming import begin_judging, resume
 from driftwise._io.parsing.names import resolved
 from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.sample import infer_task, task_of_whole_decimals
 from driftwise._io.sources.source import Source
 from driftwise._jobs.labels import LabelTable
-from driftwise._learners.catalogue import Spec
+from driftwise._learners.catalogue import OUTSIDE, Spec, make_spec
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def settled(job: Job, sample: pa.Table, source: Source, labels: LabelTable | Non
     roles = (
         dataclasses.replace(job.roles, given=given_columns.pop()) if given_columns else job.roles
     )
-    if roles.target is None:
+    is_monitor = bool(job.specs) and job.specs[0].name == OUTSIDE
+    if roles.target is None and not is_monitor:
         raise InputError("name the column to predict with `target`")
     roles, task = resolved(roles, sample.column_names, _may_lack(roles)), job.choice.task
     if roles.score and task == "regress":
@@ -61,8 +62,11 @@ def settled(job: Job, sample: pa.Table, source: Source, labels: LabelTable | Non
     if task is None and labels and (column := labels.column(roles.target)) is not None:
         task = _task_of(job, roles, column, labels.source)
     elif task is None:
-        has_target = roles.target in sample.column_names
-        column = sample.column(roles.target).slice(0, SAMPLE_ROWS) if has_target else None
+        # Predictions show the task as well as labels do.
+        name = (
+            roles.target if roles.target in sample.column_names or not is_monitor else roles.given
+        )
+        column = sample.column(name).slice(0, SAMPLE_ROWS) if name in sample.column_names else None
         task = _task_of(job, roles, column, source)
     return dataclasses.replace(job, roles=roles, choice=dataclasses.replace(job.choice, task=task))
 
@@ -73,13 +77,24 @@ def new_models(job: Job) -> ModelSet:
     return models
 
 
-def resume_on_table(models: ModelSet, job: Job, sample: pa.Table) -> None:
+def resume_on_table(
+    models: ModelSet, job: Job, sample: pa.Table, source: Source, labels: LabelTable | None
+) -> None:
     """The model's columns take this table's spelling. Those that it needs must be there."""
     names, lacking = sample.column_names, _may_lack(job.roles) + _may_lack(models.encoder.roles)
     asked = dataclasses.replace(job, roles=resolved(job.roles, names, lacking))
+    is_monitor = models.specs[0].name == OUTSIDE
+    if is_monitor and asked.roles.given and not models.encoder.roles.given:
+        spec = make_spec(OUTSIDE, {"has_score": bool(asked.roles.score)}, OUTSIDE)
+        task = settled(dataclasses.replace(job, specs=(spec,)), sample, source, labels).choice.task
+        begin_judging(models, spec, str(task))
+        asked = dataclasses.replace(asked, given=asked.given | {"prediction"})
     resume(models, job.specs, asked, "Leave it out, or do not resume")
+    models.add_baselines()
     saved = models.encoder.roles
-    if saved.target is None:
+    if saved.target is None and not is_monitor:
         raise InputError("name the column to predict with `target`")
+    if saved.target and is_monitor and not saved.given:
+        raise InputError("name your model's column with `prediction`, or with `score`")
     roles = resolved(saved, names, LISTED_ROLES + lacking)
     models.set_roles(dataclasses.replace(roles, time=saved.time))  # features go by that name

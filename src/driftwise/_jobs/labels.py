@@ -47,6 +47,8 @@ class LabelTable:
 
 def bring_labels(intake: TableIntake, labels: LabelTable) -> list[str]:
     """Gives warnings about the table, whose notation may not be that of the rows."""
+    if intake.models.encoder.roles.target is None:
+        raise InputError("this model has no target yet. Name it with `target`, beside some rows")
     if labels.sample is None:
         return []
     models, source = intake.models, labels.source

@@ -21,7 +21,7 @@ from driftwise._intake.pieces import Batch, Piece, named_errors, numbered, sorte
 from driftwise._intake.tables import TableIntake
 from driftwise._io.doubts import label_doubts
 from driftwise._io.sources.source import Source
-from driftwise._jobs.batch_check import BatchCheck
+from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.job import Job, new_models, resume_on_table, settled
 from driftwise._jobs.labels import LabelTable, bring_labels
 from driftwise._jobs.reading import check_some_time, finish_reading, sample_warnings, set_reading
@@ -48,7 +48,7 @@ def _label_warnings(models: ModelSet, sample: pa.Table, labels: LabelTable | Non
         lacks_times = labels and labels.sample and labels.column(roles.label_time) is None
         if lacks_times or (has_targets and sample.column(roles.target).null_count == 0):
             raise InputError(f"the labels have no column {shown(roles.label_time)} for their times")
-    if has_targets or labels or models.rows:
+    if has_targets or labels or models.rows or roles.target is None:
         return []
     return [
         f"there is no column {shown(roles.target)}, so every row waits for its label, and the task "
@@ -86,7 +86,7 @@ def replay_source(
         tables = source.tables()
         sample = next(tables)
         if resumed:
-            resume_on_table(resumed, job, sample)
+            resume_on_table(resumed, job, sample, source, labels)
         models = resumed or new_models(settled(job, sample, source, labels))
         absent = absent_columns(models.encoder, sample.column_names)
         if is_foreign(models.encoder, models.rows, sample.column_names):
@@ -95,7 +95,7 @@ def replay_source(
         warnings = list(filter(None, [models.encoder.score_warning]))
         warnings += _label_warnings(models, sample, labels)
     intake = TableIntake(models)
-    batch_check = BatchCheck(models) if job.run.save else None
+    batch_check = BatchCheck(models) if job.run.save or job.run.strict else None
     warnings += bring_labels(intake, labels) if labels else []
     warnings += [absence_warning(absent)] if absent else []
     pieces = numbered(itertools.chain([sample], tables), merge=models.encoder.roles.by is not None)
@@ -110,8 +110,8 @@ def replay_source(
         warnings += label_doubts(models.encoder, task_is_given=bool(job.choice.task or resumed))
         check_some_time(models)
     counts = intake.conclude()
-    warnings += [*intake.warnings(), *(batch_check.warnings() if batch_check else ())]
-    return Replayed(models, Run(warnings, counts, intake.notices_before))
+    run = Run([*warnings, *intake.warnings()], counts, intake.notices_before)
+    return Replayed(models, checked_run(run, batch_check, job.run))
 
 
 def _replay_batches(

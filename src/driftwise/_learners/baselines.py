@@ -2,30 +2,35 @@
 
 import numpy as np
 
+from driftwise._compiled.median import RunningMedian, add_to_median, quantile_of
 from driftwise._compiled.numerics import fill
 from driftwise._compiled.state import Doubles, compiled
 from driftwise._contract.learner import NO_FEATURES, Learner, Row, Setup
 
+_MEDIAN_LABELS = 1001
 _PRIOR_ROWS = 0.5  # of each class: the Krichevsky-Trofimov estimate
 
 
 class Majority(Learner):
-    """The commonest class so far, or the mean target."""
+    """The commonest class so far, or the median of the latest targets."""
 
     reads = NO_FEATURES
     regress: bool
     sums: Doubles
     weight: float
+    median: RunningMedian
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.regress = setup.regress
         self.sums = np.zeros(setup.shape.classes)
+        self.median = RunningMedian(_MEDIAN_LABELS * setup.regress)
 
     @compiled
     def predict(self, row: Row) -> None:
         if self.regress:
-            row.answer[0] = row.centre  # the loop's own mean, which a wild target cannot move
+            # A model from an earlier release kept no targets.
+            row.answer[0] = quantile_of(self.median, 0.5) if self.median.count else row.centre
             return
         scale = 1 / (self.weight + _PRIOR_ROWS * row.classes)
         for label in range(row.classes):
@@ -35,6 +40,8 @@ class Majority(Learner):
     def learn(self, row: Row) -> None:
         self.sums[row.label] += row.weight
         self.weight += row.weight
+        if self.regress:
+            add_to_median(self.median, row.target)
 
 
 class NoChange(Learner):

@@ -11,8 +11,8 @@ from driftwise._report.document import listed
 from driftwise._report.stretches import Stretches
 from driftwise._report.views import means
 from driftwise._results.course import FIRST_ROW, FIRST_TIME
+from driftwise._results.findings import Findings
 from driftwise._results.minimax import mistake_slack
-from driftwise._results.summary import Findings
 from driftwise._results.tally import Tally, ranked_weights
 
 _DAY = 86_400.0

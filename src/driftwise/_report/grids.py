@@ -17,10 +17,11 @@ def _fixed(value: float | None) -> str:
     return "–" if value is None else f"{value:.3f}"
 
 
-def model_grid(summary: dict[str, Any]) -> Grid:
-    def share(value: float | None) -> str:
-        return figure(value, True)
+def _share(value: float | None) -> str:
+    return figure(value, True)
 
+
+def model_grid(summary: dict[str, Any]) -> Grid:
     columns: list[tuple[str, str, Any]] = [
         ("MAE", "mae", figure),
         ("RMSE", "rmse", figure),
@@ -28,9 +29,9 @@ def model_grid(summary: dict[str, Any]) -> Grid:
     ]
     if summary["task"] == "classify":
         columns = [
-            ("error", "error", share),
-            ("balanced error", "balanced_error", share),
-            ("mean risk", "mean_risk", share),
+            ("error", "error", _share),
+            ("balanced error", "balanced_error", _share),
+            ("mean risk", "mean_risk", _share),
             ("log loss", "log_loss", _fixed),
             ("AUC", "auc", _fixed),
         ]
@@ -45,7 +46,29 @@ def model_grid(summary: dict[str, Any]) -> Grid:
         [model["name"], *(show(model.get(key)) for _, key, show in columns)]
         for model in summary["models"]
     ]
-    return Grid("Models", ["model", *(title for title, _, _ in columns)], rows)
+    return Grid("Models, over all rows", ["model", *(title for title, _, _ in columns)], rows)
+
+
+def period_grid(summary: dict[str, Any], most: int) -> Grid:
+    """The latest periods. If none of them has labels yet, those that last had any come first."""
+    periods, is_share = summary["periods"], summary["task"] == "classify"
+    last = max(
+        (place for place, one in enumerate(periods) if one["labelled"]), default=len(periods)
+    )
+    shown = periods[-most:]
+    if last < len(periods) - most // 2:
+        shown = [*periods[: last + 1][-(most // 2 + 1) :], *periods[last + 1 :][-(most // 2) :]]
+    columns: list[tuple[str, str, Any]] = [
+        ("rows", "rows", "{:,}".format), ("labelled", "labelled", "{:,}".format),
+        ("error", "error", _share), ("log loss", "log_loss", _fixed), ("AUC", "auc", _fixed),
+        ("MAE", "mae", figure), ("mean risk", "mean_risk", _share if is_share else figure),
+        ("alerts", "alerts", "{:,}".format), ("right", "alert_precision", _share),
+    ]  # fmt: skip
+    columns = [one for one in columns if periods and one[1] in periods[0]]
+    rows = [[one["start"], *(show(one[key]) for _, key, show in columns)] for one in shown]
+    cut = f", {len(shown)} of {len(periods):,}" if len(shown) < len(periods) else ""
+    title = f"Lately, by {summary['period']}{cut}"
+    return Grid(title, [f"{summary['period']} from", *(name for name, _, _ in columns)], rows)
 
 
 def class_grid(summary: dict[str, Any]) -> Grid:

@@ -1,29 +1,29 @@
-"""The top of the report: how good, against what, how it has gone lately, and what to look at."""
+"""The top of the report: its health, how good, against what, and what to look at."""
 
 import datetime
 from typing import Any, NamedTuple
 
 from driftwise._learners.catalogue import BASELINES, OUTSIDE
-from driftwise._monitor.metrics import trail
 from driftwise._report.sentences import (
-    alarm_words,
     beats_chance,
     figure,
+    finding_words,
     loss_name,
-    moment,
     rare_class,
 )
 from driftwise._report.stretches import Stretches
-from driftwise._report.trend import trend_of
-from driftwise._results.course import BLIND_ROWS
+from driftwise._results.alarms import alarm_words
 
 GOOD, BAD, PLAIN = "good", "bad", "plain"
-_TOLD_ALARMS = 3
+_HEALTH_WORDS = {
+    "ok": ("OK", GOOD, "It is doing as well as usual"),
+    "unknown": ("Unknown", PLAIN, "Its health is unknown"),
+    "warning": ("Warning", BAD, "Something has changed, and needs a look"),
+    "failing": ("Failing", BAD, "It is failing"),
+}
 _TOLD_WARNINGS = 40
 _TOLD_KEYS = 3
 _FEW_LABELS = 100  # a share from fewer is uncertain by ten points
-_MANY_BLIND = 0.01  # of the labelled rows; fewer move the error by under a point
-_LONG_AGO = 1 / 3  # of the rows; a rise before then is no answer to "lately"
 _DAYS_WITHOUT_CLOCK = 14 * 86_400  # over a longer run, the time of day is clutter
 
 
@@ -45,7 +45,7 @@ def model_name(summary: dict[str, Any], model: dict[str, Any]) -> str:
     """With what a baseline does, which its name does not tell."""
     regress = summary["task"] == "regress"
     return {
-        "majority": "always the mean" if regress else "always the commonest class",
+        "majority": "always the median" if regress else "always the commonest class",
         "no-change": "repeating the last value" if regress else "repeating the last label",
         OUTSIDE: "the monitored model",
     }.get(model["name"], str(model["name"]))
@@ -61,7 +61,10 @@ def place_words(place: float, whole: Stretches, is_dated: bool) -> str:
 
 def _quality(summary: dict[str, Any]) -> Card:
     lead, question = summary["models"][0], "How good is it?"
-    loss, labelled = lead[loss_name(summary)], f"{lead['scored']:,} labelled rows"
+    loss, labelled = (
+        lead[loss_name(summary)],
+        f"{lead['scored'] - lead['before_any_label']:,} labelled rows",
+    )
     if loss is None:
         clause = "No row has been scored yet, so the model cannot be judged"
         detail = f"It takes labels to tell. Rows without one: {summary['unlabelled']['rows']:,}."
@@ -135,42 +138,10 @@ def _comparison(summary: dict[str, Any]) -> Card | None:
     return Card("baseline", question, answer, detail, BAD, "It does no better than a simple rule")
 
 
-def _lately(summary: dict[str, Any], whole: Stretches, is_dated: bool) -> Card | None:
-    question, is_rare = "Better or worse lately?", bool(rare_class(summary))
-    if summary["models"][0][loss_name(summary)] is None:
-        return None
-    sums, as_share = whole.sums.T, summary["task"] == "classify" and not is_rare
-    noun = "log loss" if is_rare else "error" if as_share else "MAE"
-    losses = sums[trail.LOG_LOSS if is_rare else trail.LOSS]
-    has_answers = sums[BLIND_ROWS] < sums[trail.ROWS] / 2
-    trend = trend_of(losses, sums[trail.WEIGHT] * has_answers, sums[trail.ROWS])
-    if trend is None:
-        return Card("trend", question, "Too early to say", "There are too few labels for a trend.")
-    detail = (
-        f"Its {noun}{', which judges its probabilities,' * is_rare} was "
-        f"{figure(trend.last, as_share)} in the last tenth of the labelled rows, "
-        f"from {place_words(whole.starts[trend.first], whole, is_dated)}. Usually it is "
-        f"{figure(trend.usual, as_share)} ± {figure(trend.variation, as_share)}."
-    )
-    if trend.direction > 0:
-        return Card("trend", question, "Worse", detail, BAD, "has lately got worse")
-    # A rise that has lasted half the run has become what is usual, so the trend misses it.
-    rises = [
-        one
-        for one in summary["alarms"]
-        if one["kind"] == "error" and not one["ended"] and one["row"] > _LONG_AGO * summary["rows"]
-    ]
-    for rise in [] if is_rare or "by" in summary or trend.direction else rises[:1]:
-        if trend.last > (rise["loss_before"] + rise["loss_after"]) / 2:
-            detail = (
-                f"Its {noun} rose from {figure(rise['loss_before'], as_share)} around "
-                f"{moment(rise)}, and was {figure(trend.last, as_share)} in the last tenth of the "
-                "labelled rows."
-            )
-            return Card("trend", question, "Worse", detail, BAD, "is worse than it was")
-    if trend.direction:
-        return Card("trend", question, "Better", detail, GOOD, "has lately got better")
-    return Card("trend", question, "Steady", detail, PLAIN, "is holding steady")
+def _health(summary: dict[str, Any]) -> Card:
+    health = summary["health"]
+    answer, tone, clause = _HEALTH_WORDS[health["status"]]
+    return Card("health", "How is it doing now?", answer, f"{health['message']}.", tone, clause)
 
 
 def _expectation(summary: dict[str, Any]) -> Card | None:
@@ -179,13 +150,16 @@ def _expectation(summary: dict[str, Any]) -> Card | None:
     noun = "error" if as_share else "MAE"
     has_limit = outlook["limit"] is not None and not (as_share and outlook["limit"] >= 1)
     is_telling = waiting["rows"] >= _FEW_LABELS or not has_limit
-    if waiting["expected_loss"] is not None and summary["models"][0]["scored"] and is_telling:
-        is_doubted = any(
-            one["kind"] != "error" and one["hurt"] is None for one in summary["alarms"]
-        )
+    if (
+        waiting["expected_loss"] is not None
+        and waiting["rows"]
+        and summary["models"][0]["scored"]
+        and is_telling
+    ):
+        is_doubted = bool(summary["health"]["findings"])
         detail = (
             f"is the {noun} to expect on the {waiting['rows']:,} rows that have no label yet, if "
-            f"{waiting['assumes']}." + " An alarm puts that in doubt." * is_doubted
+            f"{waiting['assumes']}." + " Its health puts that in doubt." * is_doubted
         )
         return Card("next", "What to expect?", figure(waiting["expected_loss"], as_share), detail)
     if not has_limit:
@@ -198,17 +172,18 @@ def _expectation(summary: dict[str, Any]) -> Card | None:
     return Card("next", "What to expect?", f"≤ {figure(outlook['limit'], as_share)}", detail)
 
 
-def cards(summary: dict[str, Any], whole: Stretches, is_dated: bool) -> list[Card]:
-    lately = _lately(summary, whole, is_dated)
-    return list(
-        filter(None, (_quality(summary), _comparison(summary), lately, _expectation(summary)))
-    )
+def cards(summary: dict[str, Any]) -> list[Card]:
+    shown = _health(summary), _quality(summary), _comparison(summary), _expectation(summary)
+    return list(filter(None, shown))
 
 
 def headline(shown: list[Card]) -> str:
-    told = [card for card in shown if card.clause]
-    is_mixed = len({card.tone == BAD for card in told}) > 1
-    return (", but " if is_mixed else ", and ").join(card.clause for card in told) + "."
+    """Of a model that is failing, no good word about its past."""
+    health, *others = (card for card in shown if card.clause)
+    told = [
+        card for card in others if card.tone == BAD or health.answer != _HEALTH_WORDS["failing"][0]
+    ]
+    return " ".join(f"{card.clause}." for card in (health, *told))
 
 
 def alarm_title(alarm: dict[str, Any], summary: dict[str, Any]) -> str:
@@ -226,23 +201,19 @@ def harm_words(alarm: dict[str, Any], as_share: bool) -> str:
     return f"The {'error' if as_share else 'MAE'} went from {before} to {after}."
 
 
-def _alarm_concerns(summary: dict[str, Any]) -> list[Concern]:
-    pressing = [
-        (number, alarm)
-        for number, alarm in enumerate(summary["alarms"], 1)
-        if not alarm["ended"] and alarm["hurt"] is not False
+def _health_concerns(summary: dict[str, Any]) -> list[Concern]:
+    """A finding that is an alarm leads to that alarm's chart."""
+    numbers = {
+        (alarm["kind"], alarm["feature"]): number
+        for number, alarm in reversed(list(enumerate(summary["alarms"], 1)))
+    }
+    return [
+        Concern(finding_words(one), f"alarm-{number}" if number else "")
+        for one in summary["health"]["findings"]
+        for number in [
+            numbers.get((one["kind"] if one["kind"] != "skill" else "error", one["feature"]))
+        ]
     ]
-    concerns = [
-        Concern(
-            f"{alarm_title(alarm, summary)}, from {moment(alarm)}. "
-            + harm_words(alarm, summary["task"] == "classify"),
-            f"alarm-{number}",
-        )
-        for number, alarm in pressing[:_TOLD_ALARMS]
-    ]
-    if (more := len(pressing) - _TOLD_ALARMS) > 0:
-        concerns.append(Concern(f"Further alarms that hurt, or may: {more:,}.", "alarms"))
-    return concerns
 
 
 def _key_concerns(summary: dict[str, Any]) -> list[Concern]:
@@ -261,22 +232,13 @@ def _key_concerns(summary: dict[str, Any]) -> list[Concern]:
 
 def concerns(summary: dict[str, Any], neglected: list[str]) -> list[Concern]:
     lead = summary["models"][0]
-    found = [*_alarm_concerns(summary), *_key_concerns(summary)]
+    found = [*_health_concerns(summary), *_key_concerns(summary)]
     found += [Concern(text, "classes") for text in neglected]
     found += [
         Concern(f"The {entry['bound'].replace('_', ' ')} bound did not hold.", "audit")
         for entry in lead["audit"]
         if not entry["held"]
     ]
-    if summary["task"] == "classify" and lead["before_any_label"] > max(
-        _MANY_BLIND * lead["scored"], _FEW_LABELS
-    ):
-        found.append(
-            Concern(
-                f"{lead['before_any_label']:,} rows came before any label, so the model could not "
-                "answer them. They count as wrong, which makes the overall figures look worse."
-            )
-        )
     if 0 < lead["scored"] < _FEW_LABELS:
         found.append(Concern(f"With {lead['scored']:,} labelled rows, every figure is rough."))
     return found + [Concern(f"Warning: {text}.") for text in summary["warnings"][:_TOLD_WARNINGS]]

@@ -10,6 +10,7 @@ from driftwise._report import curves, grids, overview, sections, views
 from driftwise._report.document import document
 from driftwise._report.sentences import (
     bounds,
+    challengers,
     label_notes,
     moment,
     neglected_classes,
@@ -17,9 +18,10 @@ from driftwise._report.sentences import (
 )
 from driftwise._report.stretches import Stretches, are_dated, overlaid
 from driftwise._results.course import Course
-from driftwise._results.summary import Findings
+from driftwise._results.findings import Findings
 from driftwise._results.tally import Tally
 
+_LISTED_PERIODS = 14
 _LISTED_ALARMS = 100  # each brings the data of its charts
 
 
@@ -108,7 +110,7 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
         by_key = views.key_views(courses, alarmed, is_dated, regress, bool(rare))
         data["keys"] = sections.key_table(summary, courses)
         data["keys"]["views"] = [by_key[entry["key"]] for entry in summary["keys"]]
-    cards = overview.cards(summary, whole, is_dated)
+    cards = overview.cards(summary)
     period = [whole.starts.min(), whole.ends.max()] if is_dated else []
     return document(
         "result.html",
@@ -134,9 +136,11 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
         groups=groups,
         confusion=sections.confusion(summary, courses),
         notes=label_notes(summary),
+        challengers=challengers(summary),
         bounds=bounds(summary),
         grids={
             "models": grids.model_grid(summary),
+            "periods": grids.period_grid(summary, _LISTED_PERIODS),
             "classes": grids.class_grid(summary),
             "audit": grids.audit_grid(summary),
             "changes": grids.change_grid(summary),

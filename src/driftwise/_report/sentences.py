@@ -3,9 +3,7 @@
 from typing import Any
 
 from driftwise._learners.catalogue import BASELINES
-from driftwise._monitor.metrics import timeline as column
-from driftwise._report.trend import trend_of
-from driftwise._results.tally import Tally
+from driftwise._results.alarms import alarm_words
 
 _TOLD_ALARMS = 4
 _TOLD_FEATURES = 3
@@ -14,19 +12,6 @@ _COMMON_SHARE = 0.95
 _CLEAR_LIFT, _LUCKY_ROWS = 1.3, 1.0
 _FEW_ROWS = 20
 _NEGLECTED = 0.7  # of the coverage over all rows
-_CHANGE_WORDS = {
-    "higher": "rose",
-    "lower": "fell",
-    "wider": "spread more widely",
-    "narrower": "spread less widely",
-    "larger scale": "grew many times larger, as if its unit had changed",
-    "smaller scale": "grew many times smaller, as if its unit had changed",
-    "missing": "went missing",
-    "filled": "stopped being missing",
-    "constant": "became constant",
-    "new categories": "took many new values",
-    "mix": "changed its mix of values",
-}
 
 
 def loss_name(summary: dict[str, Any]) -> str:
@@ -52,14 +37,6 @@ def moment(event: dict[str, Any]) -> str:
     return str(event["time"][:16].replace("T", " ").removesuffix(" 00:00"))
 
 
-def alarm_words(alarm: dict[str, Any]) -> str:
-    subject = {"error": "the loss", "score": "the model's output"}.get(
-        alarm["kind"], alarm["feature"]
-    )
-    scope = f" for the key {alarm['key']}" if "key" in alarm else ""
-    return f"{subject} {_CHANGE_WORDS[alarm['change']]}{scope}"
-
-
 def _alarms(summary: dict[str, Any]) -> list[str]:
     as_share, lines = summary["task"] == "classify", []
     noun = "error" if as_share else "MAE"
@@ -79,13 +56,13 @@ def _alarms(summary: dict[str, Any]) -> list[str]:
 
 def _unlabelled(summary: dict[str, Any]) -> list[str]:
     waiting, as_share = summary["unlabelled"], summary["task"] == "classify"
-    if waiting["expected_loss"] is None:
+    if waiting["expected_loss"] is None or not waiting["rows"]:
         return []
-    is_doubtful = any(one["kind"] != "error" and one["hurt"] is None for one in summary["alarms"])
+    is_doubtful = bool(summary["health"]["findings"])
     return [
         f"On the {waiting['rows']:,} rows with no label yet, expect "
         f"{'an error' if as_share else 'an MAE'} of {figure(waiting['expected_loss'], as_share)}, "
-        f"if {waiting['assumes']}." + " The alarms put that in doubt." * is_doubtful
+        f"if {waiting['assumes']}." + " Its health puts that in doubt." * is_doubtful
     ]
 
 
@@ -134,7 +111,7 @@ def _ranking(model: dict[str, Any], rare: str) -> str:
     own, share, is_better = beats_chance(model, rare)
     verdict = "better" if is_better else "not clearly better"
     return (
-        f"{model['name']} finds the class {rare} {verdict} than chance: its "
+        f"Over all rows, {model['name']} finds the class {rare} {verdict} than chance: its "
         f"average precision is {own:.3f}, against {share:.3f}. Only {share:.2%} of rows are "
         f"{rare}, so the error rate says little"
         + ("; by that it ties with the trivial baselines." if model["ties_baselines"] else ".")
@@ -162,10 +139,10 @@ def _alerts(summary: dict[str, Any]) -> list[str]:
 def label_notes(summary: dict[str, Any]) -> list[str]:
     lead, lines = summary["models"][0], []
     blind, scored = lead["before_any_label"], lead["scored"]
-    if summary["task"] == "classify" and max(_BLIND_SHARE * scored, _FEW_ROWS) < blind:
+    if max(_BLIND_SHARE * scored, _FEW_ROWS) < blind:
         lines.append(
             f"{blind:,} scored rows ({blind / scored:.0%}) came before any label, so they got no "
-            "prediction. They count as mistakes, and as misses of their sets."
+            "prediction, and stay out of every figure."
         )
     if "assumed" in summary:
         late = summary["late_labels"]
@@ -190,15 +167,19 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     baselines = [
         model for model in models if "beats_baselines" not in model and model["name"] in BASELINES
     ]
-    if not models[0]["scored"]:
-        return ["No row has had a label yet, so nothing is scored."]
+    if models[0][key] is None:
+        return ["No answer has had its label yet, so nothing is scored."]
     if not baselines:
         return []
+    # A challenger that came later has had other rows.
+    models = [
+        one for one in models if one["scored"] == models[0]["scored"] and one[key] is not None
+    ]
     if rare := rare_class(summary):
         return [_ranking(model, rare) for model in models if "beats_baselines" in model]
     best, noun = min(baselines, key=lambda model: model[key] or 0), "MAE" if key == "mae" else key
     return [
-        f"{model['name']} {_verdict(model)} the "
+        f"Over all rows, {model['name']} {_verdict(model)} the "
         f"trivial baselines: its {noun} is {figure(model[key], key == 'error')}, against "
         f"{figure(best[key], key == 'error')} for {best['name']}."
         for model in models
@@ -206,16 +187,33 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def _trend(summary: dict[str, Any], lead: Tally) -> list[str]:
-    as_share, sums = summary["task"] == "classify", lead.timeline.T
-    trend = trend_of(sums[column.LOSS], sums[column.WEIGHT], sums[column.ROWS])
-    if not trend or any(one["kind"] == "error" and not one["ended"] for one in summary["alarms"]):
-        return []
-    verdict = {0: "holding steady", 1: "getting worse", -1: "getting better"}[trend.direction]
-    return [
-        f"It is {verdict}: {figure(trend.last, as_share)} over the last tenth of the rows, against "
-        f"a usual {figure(trend.usual, as_share)} ± {figure(trend.variation, as_share)}."
-    ]
+def finding_words(finding: dict[str, Any]) -> str:
+    since = finding["since"]
+    when = f"row {since:,}" if isinstance(since, int) else str(since).replace("T", " ")
+    return f"{finding['message']}{f' (since {when})' * (since is not None)}."
+
+
+def health_lines(summary: dict[str, Any]) -> list[str]:
+    health = summary["health"]
+    findings = [f"  {one['severity']}: {finding_words(one)}" for one in health["findings"]]
+    return [f"Health: {health['status']}. {health['message']}.", *findings]
+
+
+def challengers(summary: dict[str, Any]) -> list[str]:
+    lines, lead = [], summary["models"][0]["name"]
+    for one in summary.get("challengers", []):
+        if one["verdict"] == "unknown":
+            lines.append(
+                f"{one['name']} has answered too few of {lead}'s rows to be compared with it."
+            )
+        else:
+            verdict = one["verdict"] + (" from" if "different" in one["verdict"] else " than")
+            measure = "MAE" if one["measure"] == "mae" else "log loss"
+            lines.append(
+                f"{one['name']} is {verdict} {lead} on the same {one['rows']:,} rows: its "
+                f"{measure} is {figure(one['loss'])}, against {figure(one['first_model_loss'])}."
+            )
+    return lines
 
 
 def _outlook(summary: dict[str, Any]) -> list[str]:
@@ -278,14 +276,14 @@ def bounds(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def sentences(summary: dict[str, Any], lead: Tally) -> list[str]:
+def sentences(summary: dict[str, Any]) -> list[str]:
     return [
         *_alarms(summary),
         *_standing(summary),
+        *challengers(summary),
         *_alerts(summary),
         *label_notes(summary),
         *neglected_classes(summary),
-        *([] if rare_class(summary) else _trend(summary, lead)),
         *_importance(summary),
         *_outlook(summary),
         *_unlabelled(summary),

@@ -10,11 +10,10 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from driftwise._report.grids import Grid, class_grid, key_grid, model_grid
-from driftwise._report.sentences import figure, sentences
-from driftwise._results.tally import Tally
+from driftwise._report.grids import Grid, class_grid, key_grid, model_grid, period_grid
+from driftwise._report.sentences import figure, health_lines, sentences
 
-_LISTED_COLUMNS = 15
+_LISTED_COLUMNS, _LISTED_PERIODS = 15, 7
 
 
 def printable(text: str) -> str:
@@ -56,7 +55,7 @@ def _column_lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["cells"]["missing"] or summary["pending"]:
         yield (
             f"  {summary['cells']['missing']:,} cells are missing; {summary['pending']:,} labels "
-            "are still pending"
+            "are yet to be learned"
         )
 
 
@@ -90,13 +89,16 @@ def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def result_parts(
-    summary: dict[str, Any], totals: list[Tally], spelled: Callable[[str], str] = str
+    summary: dict[str, Any], spelled: Callable[[str], str] = str
 ) -> Iterator[RenderableType]:
     target = f" {summary['target']}" if summary["target"] else ""
     lines = [
         f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: "
         f"{summary['task']}{target}"
     ]
+    yield from (Text(printable(line)) for line in [*health_lines(summary), ""])
+    if (periods := period_grid(summary, _LISTED_PERIODS)).rows:
+        yield table_of(periods)
     yield from (Text(printable(line)) for line in [*lines, *_column_lines(summary), ""])
     yield from (
         table_of(grid)
@@ -104,8 +106,7 @@ def result_parts(
         if grid.rows
     )
     yield from (
-        Text(printable(spelled(line)))
-        for line in [*sentences(summary, totals[0]), *_lead_lines(summary)]
+        Text(printable(spelled(line))) for line in [*sentences(summary), *_lead_lines(summary)]
     )
 
 

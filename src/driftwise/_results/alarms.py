@@ -15,8 +15,30 @@ _GROSS_DOUBLINGS = 2.5  # a change so large is no ordinary daily swing
 _NEARLY_ALL = 0.9
 _FEWEST_LABELS = 30  # on each side, for a loss to be given
 _HURT_ERRORS, _HURT_SHARE = 3.0, 0.1  # the loss rose by so many standard errors, and by this share
+_HARMLESS_SHARE = 0.4  # a rise of this much must be ruled out
 _SAME_PHASE = 3 * 3600  # seconds
 _HEADROOM = 7.0  # the most evidence that many keys can ask for
+_CHANGE_WORDS = {
+    "higher": "rose",
+    "lower": "fell",
+    "wider": "spread more widely",
+    "narrower": "spread less widely",
+    "larger scale": "grew many times larger, as if its unit had changed",
+    "smaller scale": "grew many times smaller, as if its unit had changed",
+    "missing": "went missing",
+    "filled": "stopped being missing",
+    "constant": "became constant",
+    "new categories": "took many new values",
+    "mix": "changed its mix of values",
+}
+
+
+def alarm_words(alarm: dict[str, Any]) -> str:
+    subject = {"error": "the loss", "score": "the model's output"}.get(
+        alarm["kind"], alarm["feature"]
+    )
+    scope = f" for the key {alarm['key']}" if "key" in alarm else ""
+    return f"{subject} {_CHANGE_WORDS[alarm['change']]}{scope}"
 
 
 def _change(watch: ModelWatch, alarm: int) -> tuple[str, bool]:
@@ -74,6 +96,9 @@ def _losses(sums: Any, is_error: bool) -> dict[str, Any]:
         variances = np.maximum(sums[:, log.SQUARED_LOSS] / weights - means**2, 0) / weights
         least = max(_HURT_ERRORS * np.sqrt(variances.sum()), _HURT_SHARE * before)
         hurt = is_error or bool(after - before > least)
+        # Few labels, or few mistakes among them, cannot clear a change either.
+        if not hurt and after - before + 2 * np.sqrt(variances.sum()) > _HARMLESS_SHARE * before:
+            hurt = None
     return {"loss_before": before, "loss_after": after, "hurt": hurt}
 
 

@@ -32,6 +32,7 @@ def audit_sums(machine: Machine) -> dict[str, float]:
     case, assessor = feedback.case, feedback.assessor
     reach = case.largest_reach * (INTERVAL_REACH if feedback.regress else SET_REACH)
     rows, weight, risk = _waiting(machine)
+    _, undue_weight, undue_risk = _waiting(machine, are_scored=True)
     return {
         "risk_allowed_gap": 2 * assessor.largest_unit * (case.largest_reach + _in_flight(machine)),
         "risk_widest_gap": assessor.risk_debt.highest - assessor.risk_debt.lowest,
@@ -49,6 +50,8 @@ def audit_sums(machine: Machine) -> dict[str, float]:
         "unlabelled_rows": rows + machine.scores.unlabelled_rows,
         "unlabelled_weight": weight + machine.scores.unlabelled_weight,
         "unlabelled_risk": risk + machine.scores.unlabelled_risk,
+        "undue_weight": undue_weight,
+        "undue_risk": undue_risk,
         "doubted": machine.scores.doubted,
     } | minimax_sums(machine.scores.minimax)
 
@@ -63,11 +66,12 @@ def _field(records: Any, name: str) -> Any:
     return spill.copied(records[name]) if spill.is_spilled(records) else records[name]
 
 
-def waiting_forecasts(machine: Machine) -> dict[str, Any]:
+def waiting_forecasts(machine: Machine, are_scored: bool = False) -> dict[str, Any]:
     """In the order of their rows, so that sums do not depend on the slots."""
     pending = machine.pending
     records = pending.forecasts.view(FORECAST_TYPE)[: pending.used_slots, 0]
     slots = np.delete(np.arange(len(records)), pending.free_slots[: pending.free_count])
+    slots = slots[_field(records, "scored")[slots] == are_scored]
     slots = slots[np.argsort(_field(records, "row_number")[slots], kind="stable")]
     # Only these fields, since copying whole records would hold a live stream up.
     waiting = {name: _field(records, name)[slots] for name in ("row_number", "risk", "weight")}
@@ -78,9 +82,9 @@ def waiting_forecasts(machine: Machine) -> dict[str, Any]:
     return waiting
 
 
-def _waiting(machine: Machine) -> tuple[int, float, float]:
+def _waiting(machine: Machine, are_scored: bool = False) -> tuple[int, float, float]:
     """How many rows wait for labels, and the weight and summed risk of those that have a risk."""
-    records = waiting_forecasts(machine)
+    records = waiting_forecasts(machine, are_scored)
     known = ~np.isnan(records["risk"])
     weights = records["weight"][known]
     return len(known), weights.sum(), (weights * records["risk"][known]).sum()
@@ -97,9 +101,11 @@ def class_promises(machine: Machine) -> dict[int, Doubles]:
 
 
 def unlabelled_of(sums: dict[str, float]) -> dict[str, Any]:
+    """If every row is scored, the loss to expect is that of those whose labels are not yet due."""
+    kind = "unlabelled" if sums["unlabelled_rows"] else "undue"
     return {
         "rows": int(sums["unlabelled_rows"]),
-        "expected_loss": ratio(sums["unlabelled_risk"], sums["unlabelled_weight"]),
+        "expected_loss": ratio(sums[f"{kind}_risk"], sums[f"{kind}_weight"]),
         "assumes": _ONLY_INPUTS_MOVED,
     }
 

@@ -24,7 +24,8 @@ def mistake_slack(rows: Any, sums: dict[str, float]) -> Any:
 def minimax_entry(timeline: Doubles2, sums: dict[str, float]) -> tuple[dict[str, Any], Any]:
     """The entry, and which stretches of the timeline ran ahead of the bound."""
     totals = timeline.sum(0)
-    promised = totals[column.MISTAKE_BOUND] + mistake_slack(totals[column.ROWS], sums)
+    rows = totals[column.ROWS] - totals[column.BLIND]
+    promised = totals[column.MISTAKE_BOUND] + mistake_slack(rows, sums)
     excess = timeline[:, column.MISTAKES] - timeline[:, column.MISTAKE_BOUND]
     entry = {
         "bound": "minimax",
@@ -32,6 +33,6 @@ def minimax_entry(timeline: Doubles2, sums: dict[str, float]) -> tuple[dict[str,
         "promised": float(promised),
         "observed": float(totals[column.MISTAKES]),
         "held": not sums["bound_broken_rows"] and bool(totals[column.MISTAKES] <= promised),
-        "informative": bool(promised < totals[column.ROWS]),
+        "informative": bool(promised < rows),
     }
     return entry, excess > _WEAK_STRETCH * np.sqrt(timeline[:, column.ROWS])

@@ -1,39 +1,30 @@
 """A run's results as one JSON-ready object."""
 
 import collections
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from driftwise._base.errors import shown
-from driftwise._compiled.state import Doubles2, Longs
-from driftwise._config.risk import RiskOptions
-from driftwise._config.roles import Roles
-from driftwise._intake.model_set import ModelSet
-from driftwise._intake.notices import Notice, added_up, notice_warnings, notices_of
-from driftwise._io.parsing.labels import identity_of
-from driftwise._learners.catalogue import BASELINES, Spec
-from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._intake.notices import Notice, notice_warnings
+from driftwise._learners.catalogue import BASELINES
 from driftwise._monitor.metrics import timeline as column
-from driftwise._results.alarms import alarms_of, ranked
+from driftwise._results.alarms import ranked
 from driftwise._results.audit import audit_of, outlook_of, ratio, unlabelled_of
-from driftwise._results.changes import changes_of
-from driftwise._results.course import Course, columns_of, course_of
-from driftwise._results.rates import rates_of
+from driftwise._results.comparison import challenge, on_same_rows
+from driftwise._results.findings import Findings
+from driftwise._results.health.assessment import assess
+from driftwise._results.periods import periods_of
 from driftwise._results.tally import (
     Tally,
     alert_metrics,
     average_precision,
-    combined,
     metrics_of,
-    tally_of,
 )
 
-LISTED_CHANGES = 40
 _TIE_SHARE, _TIE_ROWS = 0.01, 2.5
 _DOUBTED_SHARE = 0.1
-_FOLLOWED_FEATURES = 200  # the columns of so many of the most important can be charted
 
 
 class Run(NamedTuple):
@@ -42,128 +33,38 @@ class Run(NamedTuple):
     warnings: Sequence[str] = ()
     counts: Mapping[str, Any] = MappingProxyType({})  # more keys for the result
     notices_before: Mapping[str, Notice] = MappingProxyType({})
+    unfit: Sequence[str] = ()  # how its batch was unlike any before
+    period: str | None = None
 
 
-@dataclass
-class Findings:
-    """What one model set found, without its models, so that it can travel and be merged."""
-
-    specs: list[Spec]
-    task: str
-    risk: RiskOptions
-    target: str | None
-    by: str | None
-    rows: int
-    tallies: dict[str, list[Tally]]  # by key, then by model
-    column_counts: dict[str, dict[str, Any]]
-    padded_labels: set[str]
-    unusable_targets: int
-    expired: int
-    roles: Roles
-    positive: str | None  # as the classes are named
-    late_labels: int
-    notices: dict[str, Notice]
-    alarms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
-    courses: dict[str, Course] = field(default_factory=dict)  # by key
-    # Of the key with the most rows.
-    largest_key: str = ""
-    details: list[dict[str, Any]] = field(default_factory=list)
-    changes: list[dict[str, Any]] = field(default_factory=list)
-    paths: Doubles2 | None = None
-    path_rows: Longs | None = None
-
-    def size_of(self, key: str) -> tuple[float, str]:
-        return self.tallies[key][0].totals[column.ROWS], key
-
-    def totals(self) -> list[Tally]:
-        keys = sorted(self.tallies)  # so that sums do not depend on how keys were shared out
-        return [combined([self.tallies[key][i] for key in keys]) for i in range(len(self.specs))]
-
-
-def findings_of(models: ModelSet) -> Findings:
-    encoder, labels = models.encoder, models.encoder.labels
-    encoder.finish_counting()
-    engines = models.engines or {"": [models.new_engine(spec) for spec in models.specs]}
-    tallies = {key: [tally_of(one, labels.values) for one in engines[key]] for key in engines}
-    counts = {
-        reader.name: reader.counts
-        | {
-            "example": next(iter(reader.texts.values()), None),
-            "is_text": encoder.is_text(reader.name),
-        }
-        for reader in encoder.columns
+def _against_baselines(tally: Tally, baselines: dict[str, Tally], regress: bool) -> dict[str, Any]:
+    """On the rows that both answered. Its last two keys do not apply to a baseline."""
+    kappas, leads = {}, []
+    for name, baseline in baselines.items():
+        own, other = (sums.sum(0) for sums in on_same_rows(tally, baseline))
+        loss, base = (ratio(sums[column.LOSS], own[column.WEIGHT]) for sums in (own, other))
+        kappas[f"kappa_{name.replace('-', '_')}"] = (
+            1 - loss / base if loss is not None and base else None
+        )
+        if loss is not None and base is not None:
+            # Within a few mistakes, or a small share of the loss, chance decides.
+            margin = max(_TIE_SHARE * base, 0 if regress else _TIE_ROWS / own[column.ROWS])
+            leads.append((base - loss, margin))
+    lead, margin = min(leads, default=(math.nan, 0))
+    return kappas | {
+        "beats_baselines": bool(lead > margin),
+        "ties_baselines": bool(abs(lead) <= margin),
     }
-    code = encoder.positive_code()
-    findings = Findings(
-        models.specs, models.task, models.risk, encoder.roles.target, encoder.roles.by, models.rows,
-        tallies, counts, labels.padded & labels.bare, encoder.unusable_targets, models.expired,
-        encoder.roles, identity_of(labels.values[code]) if code >= 0 else None,
-        models.gate.late_labels, notices_of(models),
-    )  # fmt: skip
-    for key in engines:
-        watches = (one.machine.watch for one in engines[key])
-        watch = next((one for one in watches if isinstance(one, ModelWatch)), None)
-        findings.alarms[key] = alarms_of(watch, encoder.column_names()) if watch else []
-        course = findings.courses[key] = course_of(engines[key], encoder, models.rows)
-        if alarmed := [one["feature"] for one in findings.alarms[key] if one["kind"] != "error"]:
-            course.columns = columns_of(engines[key][0].machine, encoder, alarmed)
-    key = findings.largest_key = max(tallies, key=findings.size_of)
-    for engine in engines[key]:
-        memories = sorted(engine.machine.learner.memories(), key=lambda memory: -memory.share)
-        listed = {"memories": [memory._asdict() for memory in memories]} if memories else {}
-        if importance := engine.importance():
-            listed["importance"] = importance
-        if rates := rates_of(engine, encoder):
-            listed["feature_rates"] = rates
-        findings.details.append(engine.machine.learner.details() | listed)
-    important = findings.details[0].get("importance", [])[:_FOLLOWED_FEATURES]
-    names = dict.fromkeys(entry["column"] for entry in important)
-    findings.courses[key].columns |= columns_of(engines[key][0].machine, encoder, names)
-    watcher = next((one for one in engines[key] if one.machine.reads_features), None)
-    if watcher:
-        findings.changes, findings.paths = changes_of(watcher, encoder, LISTED_CHANGES)
-        findings.path_rows = watcher.machine.tracks.first_rows.copy()
-    return findings
-
-
-def merged(parts: Sequence[Findings]) -> Findings:
-    """Of model sets that had different keys."""
-    whole = max(parts, key=lambda part: part.size_of(part.largest_key))
-    for part in parts:
-        if part is not whole:
-            whole.rows += part.rows
-            whole.unusable_targets += part.unusable_targets
-            whole.late_labels += part.late_labels
-            whole.notices = added_up([*whole.notices.items(), *part.notices.items()])
-            whole.positive = whole.positive or part.positive
-            whole.tallies |= part.tallies
-            whole.alarms |= part.alarms
-            whole.courses |= part.courses
-            whole.padded_labels |= part.padded_labels
-            for name, counts in part.column_counts.items():
-                own = whole.column_counts.setdefault(name, dict.fromkeys(counts, 0))
-                own["example"] = own["example"] or counts["example"]
-                own["is_text"] = own["is_text"] or counts["is_text"]
-                for kind in ("numbers", "texts", "unusable"):
-                    own[kind] += counts[kind]
-    return whole
 
 
 def _model_entry(
-    findings: Findings, index: int, tally: Tally, losses: dict[str, Any]
+    findings: Findings, index: int, tally: Tally, baselines: dict[str, Tally]
 ) -> dict[str, Any]:
     spec, totals, regress = findings.specs[index], tally.totals, findings.task == "regress"
     entry = {"name": spec.title} | metrics_of(tally, regress)
-    loss = ratio(totals[column.LOSS], totals[column.WEIGHT])
-    for name, baseline in losses.items():
-        kappa = 1 - loss / baseline if loss is not None and baseline else None
-        entry[f"kappa_{name.replace('-', '_')}"] = kappa
-    if losses and spec.name not in BASELINES:
-        best = min(other or 0 for other in losses.values())
-        # Within a few mistakes, or a small share of the loss, chance decides.
-        margin = max(_TIE_SHARE * best, 0 if regress else _TIE_ROWS / max(totals[column.ROWS], 1))
-        entry["beats_baselines"] = loss is not None and bool(loss < best - margin)
-        entry["ties_baselines"] = loss is not None and bool(abs(loss - best) <= margin)
+    entry |= _against_baselines(tally, baselines, regress)
+    if not baselines or spec.name in BASELINES:
+        del entry["beats_baselines"], entry["ties_baselines"]
     roles = findings.roles
     if roles.positive is not None or findings.positive:
         entry["average_precision"] = average_precision(tally, findings.positive or "")
@@ -174,7 +75,9 @@ def _model_entry(
         entry["abstained"] = None if answered is None else 1 - answered
         entry["loss_when_answered"] = ratio(totals[column.ANSWERED_LOSS], totals[column.ANSWERED])
     if totals[column.MISTAKE_BOUND]:
-        entry["certified"] = ratio(totals[column.CERTIFIED], totals[column.ROWS])
+        entry["certified"] = ratio(
+            totals[column.CERTIFIED], totals[column.ROWS] - totals[column.BLIND]
+        )
         entry["mean_minimax_risk"] = ratio(totals[column.MINIMAX_RISK], totals[column.CERTIFIED])
     entry["outlook"] = outlook_of(tally.sums, tally.facts, findings.risk)
     entry["audit"] = audit_of(
@@ -205,7 +108,7 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         for name, counts in findings.column_counts.items()
         if _is_mostly_numbers(counts)
     ][:20]
-    is_binary, rows = len(lead.confusion) == 2, lead.totals[column.ROWS]
+    is_binary, rows = len(lead.confusion) == 2, lead.totals[column.ROWS] - lead.totals[column.BLIND]
     if (
         is_binary
         and lead.sums["doubted"] > _DOUBTED_SHARE * rows
@@ -254,12 +157,12 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
     return notes
 
 
-def summarise(findings: Findings, totals: list[Tally], run: Run) -> dict[str, Any]:
-    losses = {
-        spec.name: ratio(tally.totals[column.LOSS], tally.totals[column.WEIGHT])
-        for spec, tally in zip(findings.specs, totals, strict=True)
-        if spec.name in BASELINES
-    }
+def summarise(
+    findings: Findings, totals: list[Tally], run: Run
+) -> tuple[dict[str, Any], list[str]]:
+    """With any objections to saving the model."""
+    pairs = zip(findings.specs, totals, strict=True)
+    baselines = {spec.name: tally for spec, tally in pairs if spec.name in BASELINES}
     columns = [_column_entry(*item, findings.rows) for item in findings.column_counts.items()]
     cells = {
         "missing": sum(entry["missing"] for entry in columns),
@@ -267,19 +170,30 @@ def summarise(findings: Findings, totals: list[Tally], run: Run) -> dict[str, An
         "wild": int(max(tally.sums["wild_cells"] for tally in totals)),
         "wild_targets": int(totals[0].sums["wild_targets"]) + findings.unusable_targets,
     }
+    alarms, roles = ranked(findings.alarms, bool(findings.by)), findings.roles
+    health, objections = assess(findings, alarms, run.unfit)
+    regress, days = (
+        findings.task == "regress",
+        [findings.days[key] for key in sorted(findings.days)],
+    )
+    is_ranked = len(findings.labels) == 2 or findings.positive is not None
     summary = {
+        "health": health,
         "rows": findings.rows,
         "task": findings.task,
         "target": findings.target,
         "models": [
-            _model_entry(findings, index, tally, losses) for index, tally in enumerate(totals)
+            _model_entry(findings, index, tally, baselines) for index, tally in enumerate(totals)
         ],
         "pending": int(totals[0].sums["pending"]),
         "expired": findings.expired,
         "columns": columns,
         "cells": cells,
         "changes": findings.changes,
-        "alarms": ranked(findings.alarms, bool(findings.by)),
+        "alarms": alarms,
+        **periods_of(
+            days, run.period, regress, is_ranked, bool(roles.alerts or roles.cost_of_alert)
+        ),
         "unlabelled": unlabelled_of(totals[0].sums),
         "irregular": {name: notice.rows for name, notice in findings.notices.items()},
         "warnings": [
@@ -308,4 +222,9 @@ def summarise(findings: Findings, totals: list[Tally], run: Run) -> dict[str, An
             }
             for key in sorted(findings.tallies)
         ]
-    return summary | dict(run.counts)
+    models = list(zip(findings.specs, totals, strict=True))[1:]
+    if challengers := [(spec, tally) for spec, tally in models if spec.name not in BASELINES]:
+        summary["challengers"] = [
+            challenge(spec.title, tally, totals[0], regress) for spec, tally in challengers
+        ]
+    return summary | dict(run.counts), objections

@@ -108,14 +108,15 @@ def ranked_weights(tally: Tally, name: str) -> tuple[Doubles, Doubles] | None:
     return positives, negatives
 
 
-def _area_under_curve(tally: Tally) -> float | None:
+def area_under_curve(positives: Doubles, negatives: Doubles) -> float:
+    beaten = np.cumsum(negatives) - negatives / 2
+    return float(positives @ beaten / (positives.sum() * negatives.sum()))
+
+
+def _mean_area(tally: Tally) -> float | None:
     """The mean over classes of one against the rest."""
-    areas = []
-    for positives, negatives in filter(
-        None, (ranked_weights(tally, n) for n in sorted(tally.odds))
-    ):
-        beaten = np.cumsum(negatives) - negatives / 2
-        areas.append(positives @ beaten / (positives.sum() * negatives.sum()))
+    ranked = filter(None, (ranked_weights(tally, name) for name in sorted(tally.odds)))
+    areas = [area_under_curve(*weights) for weights in ranked]
     return float(np.mean(areas)) if areas else None
 
 
@@ -163,7 +164,7 @@ def metrics_of(tally: Tally, regress: bool) -> dict[str, Any]:
             "error": loss,
             "balanced_error": 1 - float(np.mean(recalls)) if recalls else None,
             "log_loss": ratio(totals[column.LOG_LOSS], weight),
-            "auc": _area_under_curve(tally),
+            "auc": _mean_area(tally),
             "classes": classes,
             "brier_skill": None if brier is None else 1 - brier,
         }

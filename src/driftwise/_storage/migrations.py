@@ -183,7 +183,15 @@ _RENAMED_IN_3 = {
 
 
 def _engine_2_to_3(old: Arrays) -> Arrays:
-    new: Arrays = dict.fromkeys(["usual_weight", "feedback.case.usual_weight"])
+    parts = ["usual_weight", "feedback.case.usual_weight", "days", "recent", "maturity"]
+    parts += ["last_target", "learner.median", "reasons.last_label_size", "reasons.last_label_fits"]
+    new: Arrays = dict.fromkeys(parts)
+    # A label that a waiting row has been given was scored, and is learned as it would have been.
+    are_scored: Any = old["pending.forecasts.scored"]
+    new["pending.forecasts.stage"] = np.array(are_scored)
+    new["pending.forecasts.first_target"] = np.full(len(are_scored), np.nan)
+    new["pending.forecasts.ordinal"] = np.zeros(len(are_scored), np.int64)
+    new["pending.forecasts.local_time"] = np.full(len(are_scored), _NO_TIME)
     for name, array in old.items():
         if name.startswith("history.store."):
             name = name.replace("key", "grouping").replace("habit", "profile")

@@ -17,14 +17,14 @@ class Renewal:
     def __init__(self, journal: Journal, models: ModelSet, last_event: int) -> None:
         self.last_event = last_event
         self.size = self._stored = 0
-        self._journal = journal
+        self._journal, self._keep = journal, models.choice.keep
         packer = ThreadPoolExecutor(1)
         self._content = packer.submit(self._packed, *frozen(models))
         packer.shutdown(wait=False)
 
     def _packed(self, manifest: dict[str, Any], chunks: list[Chunk]) -> bytes:
         content = sealed(manifest, chunks)
-        keep_state(self._journal.folder, self.last_event, content)
+        keep_state(self._journal.folder, self.last_event, content, self._keep)
         return content
 
     def abandon(self) -> None:

@@ -64,10 +64,11 @@ def rebuild(saved: Saved, specs: list[Spec]) -> ModelSet:
         _fill(engine, arrays)
         _check_indices(engine, models)
         models.engines.setdefault(key, []).append(engine)
+    models.keep_records()
     models.gate.ledger.add_described(saved.arrays[-1])
     for key in saved.manifest.get("keys_to_set_back", ()):
         for engine in models.engines[key]:
-            engine.rewind(models.gate.latest(key)[0])
+            engine.rewind(*models.gate.latest(key))
     return models
 
 
@@ -82,6 +83,7 @@ def _fill(engine: Engine, arrays: Arrays) -> None:
         if not fits or (given[name].dtype, given[name].ndim) != (own.dtype, own.ndim):
             raise ValueError(f"{name} does not fit this model")
     engine.machine.restore(given)
+    engine.follow_rules()
 
 
 def _check_indices(engine: Engine, models: ModelSet) -> None:

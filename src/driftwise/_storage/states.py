@@ -1,6 +1,5 @@
 """Earlier states of a model, kept as numbered model files in a folder of their own."""
 
-import datetime
 import os
 import shutil
 import sys
@@ -11,8 +10,8 @@ from typing import Any
 
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, atomic, check_writable, sync_folder, temporary_beside
-from driftwise._base.limits import KEPT_STATES
 from driftwise._intake.model_set import ModelSet
+from driftwise._storage.keeping import KeptState, chosen_state, surplus, time_in
 from driftwise._storage.model_file import (
     DIGEST_BYTES,
     check_savable,
@@ -41,36 +40,31 @@ class States:
         stems = (path.stem for path in self.folder.glob("*.dw"))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
-    def write(self, number: int, content: bytes) -> None:
+    def write(self, number: int, content: bytes, keep: int | str | None) -> None:
         self.folder.mkdir(exist_ok=True)
         with atomic(self.path_of(number)) as file:
             file.write(content)
-        self.drop(self.numbers()[:-KEPT_STATES])
+        self.thin(keep)
+
+    def thin(self, keep: int | str | None) -> None:
+        self.drop(surplus(self.listed(self.numbers()), keep))
 
     def drop(self, numbers: list[int]) -> None:
         for number in numbers:
             self.path_of(number).unlink(missing_ok=True)
 
-    def listed(self, numbers: list[int]) -> list[dict[str, Any]]:
-        """Newest first."""
-        entries = []
-        for number in reversed(numbers):
-            path = self.path_of(number)
-            saved = datetime.datetime.fromtimestamp(int(path.stat().st_mtime), datetime.UTC)
-            with suppress(InputError):  # a damaged state is not offered
-                rows = manifest_of(path)["rows"]
-                entries.append({"state": number, "saved": saved.isoformat(), "rows": rows})
-        return entries
-
-
-def chosen_state(owner: PathLike, listed: list[dict[str, Any]], wanted: int | None) -> Any:
-    if not listed:
-        raise InputError(f"{owner}: no earlier state is kept")
-    for entry in listed:
-        if wanted in (None, entry["state"]):
-            return entry
-    numbers = ", ".join(str(entry["state"]) for entry in listed)
-    raise InputError(f"{owner}: state {wanted} is not kept. Those that are: {numbers}")
+    def listed(self, numbers: list[int]) -> list[KeptState]:
+        """A damaged state is not offered."""
+        states = []
+        for number in numbers:
+            with suppress(InputError, OSError):
+                manifest, saved = manifest_of(self.path_of(number)), self.path_of(number).stat()
+                states.append(
+                    KeptState(
+                        number, saved.st_mtime_ns // 1000, manifest["rows"], time_in(manifest)
+                    )
+                )
+        return states
 
 
 @contextmanager
@@ -143,7 +137,7 @@ def replace_model(path: PathLike, models: ModelSet) -> None:
             states.drop([number for number in states.numbers() if number not in earlier])
             if _checksum(path) != digest:
                 _duplicate(path, states.path_of(max(earlier, default=0) + 1))
-    states.drop(states.numbers()[:-KEPT_STATES])
+    states.thin(models.choice.keep)
 
 
 def save_models(models: ModelSet, path: PathLike) -> None:
@@ -155,21 +149,21 @@ def save_models(models: ModelSet, path: PathLike) -> None:
         replace_model(path, models)
 
 
-def earlier_models(path: PathLike) -> list[dict[str, Any]]:
+def earlier_models(path: PathLike) -> list[KeptState]:
     states = States.of_file(path)
     if not Path(path).exists() and not states.numbers():
         raise InputError(f"{path}: there is no such model file or folder. Check the path")
     return states.listed(_earlier_numbers(states, path))
 
 
-def roll_back_model(path: PathLike, wanted: int | None) -> dict[str, Any]:
+def roll_back_model(path: PathLike, wanted: Any) -> dict[str, Any]:
     chosen_state(path, earlier_models(path), wanted)  # before the lock makes its folder
     with locked(path):
         states = States.of_file(path)
         entry = chosen_state(path, earlier_models(path), wanted)
-        load_models(states.path_of(entry["state"]))  # it must be whole
+        load_models(states.path_of(entry.number))  # it must be whole
         if Path(path).exists():
             _duplicate(path, states.folder / UNDONE)
-        _duplicate(states.path_of(entry["state"]), Path(os.path.realpath(path)))
-        states.drop([number for number in states.numbers() if number >= entry["state"]])
-    return dict(entry)
+        _duplicate(states.path_of(entry.number), Path(os.path.realpath(path)))
+        states.drop([number for number in states.numbers() if number >= entry.number])
+    return entry.to_dict()

@@ -21,8 +21,8 @@ class Namer:
         if place >= layout.GRID_COLUMNS:
             column = self.columns[place - layout.GRID_COLUMNS]
             return column, column
-        if place >= layout.GRID_KEYS:
-            grouping, index = divmod(place - layout.GRID_KEYS, layout.GROUPING_FEATURES)
+        if place >= layout.GRID_GROUPINGS:
+            grouping, index = divmod(place - layout.GRID_GROUPINGS, layout.GROUPING_FEATURES)
             return f"{self._statistic(index)} {self._scope(grouping)}", self._inputs(grouping)
         if place >= layout.GRID_PROFILES:
             profile, index = divmod(place - layout.GRID_PROFILES, len(layout.PROFILE_NAMES))

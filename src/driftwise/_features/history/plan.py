@@ -8,11 +8,11 @@ from driftwise._compiled.state import Doubles, Ints, State
 from driftwise._features.history import layout
 from driftwise._features.history.autoregression import Autoregression
 from driftwise._features.history.layout import (
-    GRID_KEYS,
+    GRID_GROUPINGS,
     GRID_PROFILES,
     GROUPING_FEATURES,
     MAIN_MODEL,
-    MOST_KEYS,
+    MOST_GROUPINGS,
     MOST_PROFILES,
     NO_COLUMN,
     NO_SEASON,
@@ -62,11 +62,13 @@ class Plan(State):
     def __init__(self, regress: bool, uses_labels: bool) -> None:
         self._regress = regress
         self._uses_labels = uses_labels
-        self.first_columns, self.second_columns, self.seasons = np.zeros((3, MOST_KEYS), np.int32)
-        self.models, self.signs, self.tables = np.zeros((3, MOST_KEYS), np.int32)
-        self.priors = np.zeros(MOST_KEYS)
+        self.first_columns, self.second_columns, self.seasons = np.zeros(
+            (3, MOST_GROUPINGS), np.int32
+        )
+        self.models, self.signs, self.tables = np.zeros((3, MOST_GROUPINGS), np.int32)
+        self.priors = np.zeros(MOST_GROUPINGS)
         self.profile_groupings, self.profile_columns = np.zeros((2, MOST_PROFILES), np.int32)
-        self.idle_groupings = np.zeros(MOST_KEYS, np.int32)
+        self.idle_groupings = np.zeros(MOST_GROUPINGS, np.int32)
         self.idle_profiles = np.zeros(MOST_PROFILES, np.int32)
         self.cautious = Autoregression(regress, 0.0)
         self.bold = Autoregression(regress, _BOLD_SIZE_POWER)
@@ -98,8 +100,8 @@ class Plan(State):
             return (
                 layout.LAG_DAYS[(place - layout.GRID_LAGS) // len(layout.LAG_NAMES)] in _TERM_LAGS
             )
-        grouping, index = divmod(place - GRID_KEYS, GROUPING_FEATURES)
-        if not 0 <= grouping < MOST_KEYS:
+        grouping, index = divmod(place - GRID_GROUPINGS, GROUPING_FEATURES)
+        if not 0 <= grouping < MOST_GROUPINGS:
             return False
         terms = _SEASON_TERMS if self.seasons[grouping] else () if grouping else _STREAM_TERMS
         return divmod(index - layout.GROUPING_CHANNELS, layout.CHANNEL_FEATURES) in terms
@@ -117,7 +119,7 @@ class Plan(State):
     ) -> None:
         """Unless it is or was there already, or there is no room."""
         grouping = self.grouping_count
-        if grouping == MOST_KEYS or self.grouping_of(first, second, season, model) is not None:
+        if grouping == MOST_GROUPINGS or self.grouping_of(first, second, season, model) is not None:
             return
         self.grouping_count += 1
         self.first_columns[grouping] = first
@@ -127,7 +129,7 @@ class Plan(State):
         self.signs[grouping] = 1
         self.tables[grouping] = grouping
         self.priors[grouping] = _prior(first, second, season)
-        start = GRID_KEYS + grouping * GROUPING_FEATURES
+        start = GRID_GROUPINGS + grouping * GROUPING_FEATURES
         if model == MAIN_MODEL and not season:
             self.add_features(start, layout.GROUPING_WAITING)
             self.add_features(
@@ -140,7 +142,7 @@ class Plan(State):
 
     def add_opponents(self, first: int, second: int) -> None:
         """Two columns whose values have one rating, whichever side they are on."""
-        if OPPONENTS_MODEL in self.models or self.grouping_count + 3 > MOST_KEYS:
+        if OPPONENTS_MODEL in self.models or self.grouping_count + 3 > MOST_GROUPINGS:
             return
         for column in (NO_COLUMN, first, second):
             self.add_grouping(column, model=OPPONENTS_MODEL)
@@ -166,7 +168,7 @@ class Plan(State):
         self.add_features(start, speeds * self._is_rated(channel))
 
     def _add_channel_features(self, grouping: int, channel: int) -> None:
-        start = GRID_KEYS + grouping * GROUPING_FEATURES + layout.GROUPING_CHANNELS
+        start = GRID_GROUPINGS + grouping * GROUPING_FEATURES + layout.GROUPING_CHANNELS
         start += channel * layout.CHANNEL_FEATURES
         if self.models[grouping] == MAIN_MODEL:
             self.add_features(start, layout.EFFECTS)
@@ -192,8 +194,8 @@ class Plan(State):
 
 def _is_step(place: int) -> bool:
     index = place - layout.GRID_SERIES
-    if GRID_KEYS <= place < layout.GRID_COLUMNS:
-        index = (place - GRID_KEYS) % GROUPING_FEATURES - layout.GROUPING_CHANNELS
+    if GRID_GROUPINGS <= place < layout.GRID_COLUMNS:
+        index = (place - GRID_GROUPINGS) % GROUPING_FEATURES - layout.GROUPING_CHANNELS
     return layout.STEPS <= index < layout.CHANNEL_FEATURES
 
 

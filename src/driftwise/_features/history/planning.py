@@ -132,8 +132,8 @@ def _find_opponents(store: FeatureStore, groupings: list[int]) -> None:
 def _gains_by_owner(store: FeatureStore, gains: Doubles) -> tuple[Doubles, Doubles, Doubles]:
     """Of each column itself, of each grouping, and of each profile."""
     grid = np.bincount(store.plan.places[: len(gains)], gains, layout.GRID_SIZE)
-    groupings = grid[layout.GRID_KEYS : layout.GRID_COLUMNS].reshape(layout.MOST_KEYS, -1)
-    profiles = grid[layout.GRID_PROFILES : layout.GRID_KEYS].reshape(layout.MOST_PROFILES, -1)
+    groupings = grid[layout.GRID_GROUPINGS : layout.GRID_COLUMNS].reshape(layout.MOST_GROUPINGS, -1)
+    profiles = grid[layout.GRID_PROFILES : layout.GRID_GROUPINGS].reshape(layout.MOST_PROFILES, -1)
     return np.asarray(grid[layout.GRID_COLUMNS :], float), groupings.sum(1), profiles.sum(1)
 
 

@@ -32,7 +32,7 @@ from driftwise._features.history.layout import (
     EXCESS,
     GRID_CALENDAR,
     GRID_COLUMNS,
-    GRID_KEYS,
+    GRID_GROUPINGS,
     GRID_LAGS,
     GRID_LEVEL,
     GRID_MODELS,
@@ -48,6 +48,7 @@ from driftwise._features.history.layout import (
     LAG_LABELS,
     LAG_NAMES,
     LAG_TARGET,
+    LAST,
     LEVEL,
     MAIN_MODEL,
     MOST_CHANNELS,
@@ -149,9 +150,10 @@ def describe_groupings(store: FeatureStore, row: Row) -> None:
         series = store.groupings.values[find(store.groupings, _series_identity(store))]
         statistics, features = series[channel_start(TARGET) :], grid[GRID_SERIES:GRID_MODELS]
         describe_channel(statistics, series[LABELS], level, context[ROW_SCALE], features)
+        row.last_target = statistics[LAST] if series[LABELS] else row.last_target
         features[STEPS], features[STEPS + 1] = statistics[STEPS], statistics[STEPS + 1]
     for grouping in range(plan.grouping_count):
-        start, identity = GRID_KEYS + grouping * GROUPING_FEATURES, store._identities[grouping]
+        start, identity = GRID_GROUPINGS + grouping * GROUPING_FEATURES, store._identities[grouping]
         features = grid[start : start + GROUPING_FEATURES]
         store._entries[grouping] = 0
         if identity == NO_IDENTITY:
@@ -267,6 +269,7 @@ def arrive(store: FeatureStore, row: Row) -> None:
 
 @kernel
 def learn(store: FeatureStore, row: Row) -> None:
+    """What is fitted learns only from examples. What is counted or remembered takes the news."""
     plan, context, values = store.plan, row.context, store.groupings.values
     time = context[ROW_CLOCK] if not np.isnan(context[ROW_CLOCK]) else store.clock
     identify(store, row.cells)
@@ -274,9 +277,10 @@ def learn(store: FeatureStore, row: Row) -> None:
     had_its_level = context[ROW_SERIES] == store.series
     excess = _excess_of(store, row) if store._regress else 0.0
     step = 0.0
-    if had_its_level:
+    if had_its_level and row.is_example:
         learn_excess(plan.cautious, row.derived, excess, row.lag, context[ROW_SCALE])
         learn_excess(plan.bold, row.derived, excess, row.lag, context[ROW_SCALE])
+    if had_its_level:
         step = excess - row.derived[plan.last_target]
         step = 0.0 if np.isnan(step) else clip(step, -_LARGEST_EXCESS, _LARGEST_EXCESS)
     for grouping in range(plan.grouping_count):
@@ -285,22 +289,24 @@ def learn(store: FeatureStore, row: Row) -> None:
         store._entries[grouping] = (
             0 if is_absent else claim(store.groupings, identity, plan.tables[grouping])
         )
-    if store._regress:
+    if store._regress and row.is_news:
         _compare_levels(store, row.target)
         _add_lags(store, row, excess)
     for channel in range(plan.channels):
         value = 1.0 * (row.label == CLASS_OF_CHANNEL[channel])
         if store._regress:
             value = row.target if channel == TARGET else excess
-        if not store._regress or channel == EXCESS:
+        if row.is_example and (not store._regress or channel == EXCESS):
             update_effects(store, channel, value)
         for grouping in range(plan.grouping_count):
             entry = values[store._entries[grouping]]
-            if store._entries[grouping]:
+            if store._entries[grouping] and row.is_news:
                 statistics = entry[channel_start(channel) :]
                 add_to_channel(statistics, entry[LABELS], value, time, not store._regress)
                 if store._regress and channel == TARGET:
                     add_step(statistics, entry[LABELS], step)
+    if not row.is_news:
+        return
     for grouping in range(plan.grouping_count):
         if store._entries[grouping]:
             entry = values[store._entries[grouping]]

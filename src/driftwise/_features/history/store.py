@@ -18,7 +18,7 @@ from driftwise._features.history.layout import (
     LAG_WIDTH,
     MOST_CHANNELS,
     MOST_COLUMNS,
-    MOST_KEYS,
+    MOST_GROUPINGS,
     PROFILE_WIDTH,
     SERIES,
     WEEK_OF_YEAR,
@@ -66,9 +66,9 @@ class FeatureStore(State):
         self.column_kinds = np.zeros(columns, np.int64)
         self.origins = np.zeros(columns)
         self.ranges = np.zeros((2, columns))
-        self.level_errors = np.zeros(MOST_KEYS)
+        self.level_errors = np.zeros(MOST_GROUPINGS)
         self._grid = np.full(GRID_SIZE, np.nan)
-        self._identities, self._entries = np.zeros((2, MOST_KEYS), np.int64)
+        self._identities, self._entries = np.zeros((2, MOST_GROUPINGS), np.int64)
         self._sums = np.zeros((2, MOST_CHANNELS, 2))
 
 

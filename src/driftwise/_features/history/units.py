@@ -58,8 +58,8 @@ def _of_place(store: FeatureStore, place: int) -> Words:
     age = _age if store.is_dated else _number
     if place >= layout.GRID_COLUMNS:
         return _number
-    if place >= layout.GRID_KEYS:
-        index = (place - layout.GRID_KEYS) % layout.GROUPING_FEATURES
+    if place >= layout.GRID_GROUPINGS:
+        index = (place - layout.GRID_GROUPINGS) % layout.GROUPING_FEATURES
         if index >= layout.GROUPING_CHANNELS:
             channel, index = divmod(index - layout.GROUPING_CHANNELS, layout.CHANNEL_FEATURES)
             return _of_channel(store, channel, index, age)

@@ -29,8 +29,8 @@ from driftwise._io.sources.text import explained_failures
 from driftwise._jobs.cluster.merging import merged_models
 from driftwise._jobs.job import Job, new_models, settled
 from driftwise._jobs.reading import sample_warnings, set_reading
+from driftwise._results.findings import Findings, findings_of, merged
 from driftwise._results.predictions import prediction_table
-from driftwise._results.summary import Findings, findings_of, merged
 from driftwise._storage.model_file import from_bytes, to_bytes
 
 _SHARES_A_THREAD = 2

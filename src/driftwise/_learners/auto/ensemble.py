@@ -110,6 +110,7 @@ class Ensemble(Learner):
         self._doubts_lone_classes = setup.options.guarded
         self._inputs = ExpertInputs(setup)
         self._reads_text = True
+        self._follows_labels = setup.options.label_history
         self._takes_late_memos = setup.options.guarded
         self._reads_derived = Booster.name in names
         self._is_guarded = setup.regress and setup.options.guarded

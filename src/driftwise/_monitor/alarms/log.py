@@ -59,7 +59,7 @@ def raise_alarm(log: AlarmLog, column: int, first_row: int, found_row: int, time
     log.first_times[alarm] = log.last_times[alarm] = time
     log.margins[alarm] = 0
     log.spans[alarm] = 0 if column == ERROR_COLUMN else 4 * (found_row - first_row + 1)
-    log.last_wanted_row = max(log.last_wanted_row, first_row + log.spans[alarm])
+    log.last_wanted_row = max(log.last_wanted_row, found_row + log.spans[alarm])
     for side in range(2):
         for part in range(3):
             log.losses[alarm, side, part] = 0
@@ -76,9 +76,11 @@ def place_of(log: AlarmLog, number: int) -> int:
 
 @inlined
 def _add_loss(log: AlarmLog, alarm: int, row: int, weight: float, loss: float) -> None:
-    distance = row - log.first_rows[alarm]
-    if -log.spans[alarm] <= distance < log.spans[alarm]:
-        sums = log.losses[alarm, AFTER if distance >= 0 else BEFORE]
+    """The change came between the alarm's first row and its finding, so those rows are out."""
+    is_before = -log.spans[alarm] <= row - log.first_rows[alarm] < 0
+    is_after = 0 <= row - log.found_rows[alarm] < log.spans[alarm]
+    if is_before or is_after:
+        sums = log.losses[alarm, AFTER if is_after else BEFORE]
         sums[WEIGHT] += weight
         sums[LOSS] += weight * loss
         sums[SQUARED_LOSS] += weight * loss**2

@@ -54,7 +54,7 @@ class ModelWatch(Watch):
         for column in range(len(row.cells)):
             if self._is_watched[column]:
                 add_cell(inputs, FIRST_INPUT + column, row.cells[column], 0.0)
-        if self._is_outside or row.learned >= _LEARNED_LABELS:
+        if (self._is_outside and not np.isnan(row.given)) or row.learned >= _LEARNED_LABELS:
             _add_answer(self, case)
         if inputs.rows % BLOCK_ROWS == 0:
             close_block(inputs, self.log, forecast.row_number, _seconds(case))

@@ -138,8 +138,7 @@ def score(scores: Scores, row: Row, forecast: ForecastRecord, label: int) -> flo
     sums[TIME] += forecast.time
     if is_blind(forecast, scores.regress):
         sums[BLIND] += 1
-        if scores.regress:
-            return 0.0  # the 0 that is said before any label is no prediction
+        return 0.0
     sums[WEIGHT] += weight
     sums[LOSS] += weight * loss
     sums[COVERED] += weight * covers(forecast, row, label, scores.regress)
@@ -182,16 +181,15 @@ def _score_label(
         add_to_bound(scores.minimax, forecast, mistake, known, sums)
     # A class that has not been met is charged what the rule of succession gives a novelty.
     probability = row.answer[label] if known else 1 / (forecast.labels_before + 2)
-    if not np.isnan(forecast.prediction):
-        scores.confusion[int(forecast.prediction), PREDICTED] += weight
-        scores.confusion[code, CORRECT] += weight * (1 - mistake)
-        set_size = 1
-        for other in range(forecast.classes):
-            set_size += other != forecast.choice and row.members[other]
-            if not scores._is_outside:
-                _add_odds(scores, forecast, row.code_of_class[other], row.answer[other])
-        sums[WIDTH] += weight * set_size
-        sums[WIDTH_WEIGHT] += weight
+    scores.confusion[int(forecast.prediction), PREDICTED] += weight
+    scores.confusion[code, CORRECT] += weight * (1 - mistake)
+    set_size = 1
+    for other in range(forecast.classes):
+        set_size += other != forecast.choice and row.members[other]
+        if not scores._is_outside:
+            _add_odds(scores, forecast, row.code_of_class[other], row.answer[other])
+    sums[WIDTH] += weight * set_size
+    sums[WIDTH_WEIGHT] += weight
     if scores._is_outside:
         probability = _score_outside(scores, forecast)
     log_loss = -float(np.log(max(probability, SMALLEST_PROBABILITY)))

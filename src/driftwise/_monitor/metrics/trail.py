@@ -215,9 +215,9 @@ def _stretch_of(trail: Trail, row_number: int) -> int:
 
 @inlined
 def note_label(trail: Trail, forecast: ForecastRecord, log_loss: float, positive: int) -> None:
-    """Take in a row that has been scored. `positive` is that class's code, or -1."""
+    """Take in an answered row that is scored. `positive` is that class's code, or -1."""
     stretch, weight = _stretch_of(trail, forecast.row_number), forecast.weight
-    if stretch < 0 or (trail._regress and is_blind(forecast, True)):
+    if stretch < 0:
         return
     sums = trail.sums[stretch]
     sums[WEIGHT] += weight

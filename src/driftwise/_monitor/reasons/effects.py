@@ -3,6 +3,9 @@
 A learner gives the effects of its derived features and text, if it has any. What is left of the
 answer is imitated by a sum of one term for each column. The terms are fitted to the model's own
 answers and never to labels, so they show what the model uses, be that right or wrong.
+
+One more term is for the last label. Its slope is fitted to the changes from one imitated row to the
+next, since any column that moves slowly could stand in for the label's level.
 """
 
 import numpy as np
@@ -10,7 +13,17 @@ import numpy as np
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, fill, log_odds
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
-from driftwise._contract.forecast import EFFECT, LABEL, LEVEL, SCALE, SOURCE, VALUE
+from driftwise._contract.forecast import (
+    EFFECT,
+    FIRST_DERIVED,
+    LABEL,
+    LAST_LABEL_SOURCE,
+    LEVEL,
+    SCALE,
+    SOURCE,
+    TEXT_SOURCE,
+    VALUE,
+)
 from driftwise._contract.learner import EXPLAINED_CLASSES, ROW_LEVEL, ROW_SCALE, Row, Shape
 from driftwise._features.columns import Features
 
@@ -19,6 +32,10 @@ _SLOPE, _TERMS_A_NUMBER = _BINS, _BINS + 1
 _EARLY_ROWS, _STRIDE = 2048, 8  # after those, one row in so many is imitated, to save time
 _MEMORY_ROWS = 2000  # of those imitated
 _LEAST_RATE, _EARLY_RATE = 0.1, 4.0  # the second falls as the root of a term's rows
+# Of the last label's term: the previous row's input and what it had to explain; the means of the
+# products of their changes; and the usual input.
+_INPUT, _LEFT, _INPUT_SQUARES, _PRODUCTS, _LEFT_SQUARES, _USUAL, _FIT_PARTS = range(7)
+_LEAST_FIT = 0.05  # of the variance of those changes, for the term to count
 _FARTHEST = 50.0  # spreads of the target
 
 
@@ -35,6 +52,8 @@ class Reasons(State):
     column_sizes: Doubles  # recent absolute effects
     derived_sizes: Doubles
     text_size: float
+    last_label_size: float
+    last_label_fits: Doubles2  # (class, part)
     _is_on: bool
     _regress: bool
     _learns: bool  # from the row in hand
@@ -54,7 +73,8 @@ class Reasons(State):
         self.usual_terms = np.zeros((shape.columns, classes))
         self.column_sizes, self._terms = np.zeros((2, shape.columns))
         self.derived_sizes = np.zeros(shape.derived)
-        self._effects = np.zeros(shape.columns + shape.derived + 1)
+        self.last_label_fits = np.zeros((classes, _FIT_PARTS))
+        self._effects = np.zeros(shape.columns + shape.derived + 2)  # then the text, the last label
         self._places = np.zeros(shape.numbers, np.int64)
 
 
@@ -98,6 +118,37 @@ def _find_effects(reasons: Reasons, features: Features, row: Row, label: int) ->
         column = row.column_of_derived[feature] if feature < len(row.derived) else -1
         effects[columns + feature] = 0
         effects[column if column >= 0 else columns + feature] += row.effects[label, feature]
+    fit = reasons.last_label_fits[label]
+    effects[-1] = unit * _last_label_slope(fit) * (_last_label(reasons, row, label) - fit[_USUAL])
+
+
+@inlined
+def _last_label(reasons: Reasons, row: Row, label: int) -> float:
+    if np.isnan(row.last_target) or (reasons._regress and not row.spread):
+        return float(reasons.last_label_fits[label, _USUAL])
+    if reasons._regress:
+        return clip((row.last_target - row.centre) / row.spread, -_FARTHEST, _FARTHEST)
+    return 1.0 * (row.last_target == label)
+
+
+@inlined
+def _last_label_slope(fit: Doubles) -> float:
+    is_clear = fit[_PRODUCTS] ** 2 > _LEAST_FIT * fit[_INPUT_SQUARES] * fit[_LEFT_SQUARES] > 0
+    return float(fit[_PRODUCTS] / fit[_INPUT_SQUARES]) if is_clear else 0.0
+
+
+@inlined
+def _fit_last_label(reasons: Reasons, row: Row, label: int, left: float, rate: float) -> float:
+    """Gives what is left without its term."""
+    fit, value = reasons.last_label_fits[label], _last_label(reasons, row, label)
+    change, left_change = value - fit[_INPUT], left - fit[_LEFT]
+    fit[_INPUT_SQUARES] += rate * (change**2 - fit[_INPUT_SQUARES])
+    fit[_PRODUCTS] += rate * (change * left_change - fit[_PRODUCTS])
+    fit[_LEFT_SQUARES] += rate * (left_change**2 - fit[_LEFT_SQUARES])
+    fit[_INPUT] = value
+    fit[_LEFT] = left
+    fit[_USUAL] += rate * (value - fit[_USUAL]) * (not reasons._regress)
+    return float(left - _last_label_slope(fit) * (value - fit[_USUAL]))
 
 
 @kernel
@@ -117,14 +168,17 @@ def list_reasons(
             size = sign * effects[source] if is_alert else abs(effects[source])
             if size > largest:
                 best, largest = source, size
-        reason[SOURCE] = best if best < len(effects) - 1 else -1
+        reason[SOURCE] = best if best < len(effects) - 2 else TEXT_SOURCE
         reason[EFFECT] = sign * effects[best] if largest else 0.0
         reason[LABEL] = label
         effects[best] = 0
         if best < columns:
             reason[VALUE] = row.cells[best]
-        elif best < len(effects) - 1:
-            reason[SOURCE] = -2 - (best - columns)
+        elif best == len(effects) - 1:
+            reason[SOURCE] = LAST_LABEL_SOURCE
+            reason[VALUE] = row.last_target
+        elif best < len(effects) - 2:
+            reason[SOURCE] = FIRST_DERIVED - (best - columns)
             reason[VALUE] = row.derived[best - columns]
             reason[LEVEL] = row.context[ROW_LEVEL]
             reason[SCALE] = row.context[ROW_SCALE]
@@ -141,6 +195,7 @@ def learn_reasons(reasons: Reasons, features: Features, row: Row) -> None:
         for source in range(len(sizes)):
             sizes[source] *= 1 - rate
     reasons.text_size *= 1 - rate
+    reasons.last_label_size *= 1 - rate
     for label in range(row.classes == 2, min(row.classes, len(reasons.intercepts))):
         _find_effects(reasons, features, row, label)
         answer = row.answer[label]
@@ -153,7 +208,8 @@ def learn_reasons(reasons: Reasons, features: Features, row: Row) -> None:
         for feature in range(len(row.derived)):
             size = abs(reasons._effects[columns + feature])
             reasons.derived_sizes[feature] += rate * weight * size
-        reasons.text_size += rate * weight * abs(reasons._effects[-1])
+        reasons.text_size += rate * weight * abs(reasons._effects[-2])
+        reasons.last_label_size += rate * weight * abs(reasons._effects[-1])
         _imitate(reasons, features, row, label, rate)
     for number in range(row.number_count):
         reasons.number_rows[reasons._places[number]] += 1
@@ -174,11 +230,12 @@ def _imitate(reasons: Reasons, features: Features, row: Row, label: int, rate: f
     for effect in row.effects[label]:
         left -= effect
     left = clip(left / row.spread, -_FARTHEST, _FARTHEST) if reasons._regress else left
-    error, size = left - reasons.intercepts[label], 2.0 + row.number_count + row.category_count
+    size = 2.0 + row.number_count + row.category_count
     for column in range(len(reasons._terms)):
-        error -= reasons._terms[column]
+        left -= reasons._terms[column]
         usual = reasons.usual_terms[column, label]
         reasons.usual_terms[column, label] += min(10 * rate, 1.0) * (reasons._terms[column] - usual)
+    error = _fit_last_label(reasons, row, label, left, rate) - reasons.intercepts[label]
     for value in row.numbers[: row.number_count]:
         size += value * value
     step, common_rate = error / size, _rate_after(reasons.imitated)

@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 from driftwise._compiled.state import Doubles3
+from driftwise._contract.forecast import FIRST_DERIVED, LAST_LABEL_SOURCE, TEXT_SOURCE
 from driftwise._contract.learner import Names
 from driftwise._features.stage import Derived
 from driftwise._monitor.reasons.effects import Reasons
 
+_LAST_LABEL = "the last label"
 _LEAST_SHARE = 1e-4
 _LARGEST_FACTOR = 10_000  # beyond it an effect is only extrapolated
 
@@ -33,10 +35,12 @@ class Wording:
         words: str | None = None
         if source >= 0:
             name, words = self.columns[int(source)], self.names.value_words(int(source), value)
-        elif source == -1:
+        elif source == LAST_LABEL_SOURCE:
+            name, words = _LAST_LABEL, self.classes[int(value)] if self.classes else f"{value:.10g}"
+        elif source == TEXT_SOURCE:
             name = f"the words of {self.text}"
         else:
-            feature = self.derived[-2 - int(source)]
+            feature = self.derived[FIRST_DERIVED - int(source)]
             name, words = feature.name, feature.words(value, level, scale)
         if self.classes:
             factor = math.exp(min(abs(effect), math.log(_LARGEST_FACTOR)))
@@ -60,6 +64,7 @@ class Wording:
             for feature, size in zip(self.derived, reasons.derived_sizes.tolist(), strict=False)
         ]
         sources.append((f"the words of {self.text}", self.text, reasons.text_size))
+        sources.append((_LAST_LABEL, "earlier labels", reasons.last_label_size))
         least = _LEAST_SHARE * sum(size for _, _, size in sources)
         sources = sorted((one for one in sources if one[2] > least), key=lambda one: -one[2])
         total = sum(size for _, _, size in sources)

@@ -46,10 +46,9 @@ def settle(feedback: Feedback, label: int) -> bool:
     if not case._weight:
         return False
     feedback.assessor.settle(case)
-    if not is_blind(forecast, feedback.regress):
-        feedback.assessor.train(case)
-    elif feedback.regress:
+    if is_blind(forecast, feedback.regress):
         return False
+    feedback.assessor.train(case)
     return add_loss(feedback.outlook, case._loss, case._capped_loss, case._weight)
 
 

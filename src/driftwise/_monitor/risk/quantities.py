@@ -42,7 +42,7 @@ _END_RATE, _EARLY_END_RATE = 0.012, 0.5  # the second falls as the root of the l
 _LEAST_END, _MOST_END = -7.0, 5.0
 _SMALL_SAMPLE = 6.0  # an interval from n errors is wider by this over n
 _WIDENING = 8.0  # the logarithm of the factor on an interval at a full pull
-_MOST_PULL = 3.0
+_MOST_PULL, _MOST_RELIEF = 3.0, 0.25
 
 
 class QuantityAssessor(Assessor):
@@ -202,7 +202,9 @@ def _corrected(assessor: QuantityAssessor, size: float, band: float, reach: floa
     excess = max(abs(debt) - band * unit, 0.0) / (reach - band)
     pull = min(excess / unit, _MOST_PULL) if excess else 0.0
     if debt < 0:
-        return max(size * (1 - pull), 0.0)
+        # Credit from a time of larger errors is spent slowly, until the guarantee itself needs it.
+        needed = -pull_of(debt / assessor.largest_unit, band, reach)
+        return max(size * (1 - max(min(pull, _MOST_RELIEF), needed)), 0.0)
     return float(max(size * (1 + pull), excess * min(pull, 1.0)))
 
 

@@ -1,0 +1,180 @@
+"""When a label that has come may count, if the delay of labels depends on their outcome.
+
+Frauds are reported in a day, and the rest are settled in a month. The labels of young rows are then
+a false mix, so each is held until rows of its age are mature. Otherwise nothing is held.
+"""
+
+import numpy as np
+
+from driftwise._base.durations import NO_WAIT
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.median import RunningMedian, add_to_median, quantile_of
+from driftwise._compiled.state import Doubles, Floats2, Longs, State
+from driftwise._contract.forecast import ForecastRecord
+from driftwise._contract.learner import LabelRule
+
+# Outcomes fall into groups: classes, of which the last share one; or a value's side of the median.
+_GROUPS, _MEDIAN_LABELS = 8, 63
+_BINS_A_DOUBLING, _BINS = 8, 240  # of the delay, in seconds or rows
+_MEMORY_LABELS = 20_000
+_FEWEST_LABELS = 10  # of a group, for its delays to be known
+_SURE = 2.6  # standard errors of the distance between two groups' delays
+# Delays depend on the outcome if they are far apart, or less far but by many rows.
+_FAR_APART, _APART, _MANY_ROWS = 0.5, 0.2, 200
+_MATURE_SHARE = 0.99  # of the slowest group's labels
+_OVERTAKEN_ROWS, _OVERTAKING = 8, 4
+_LOOKS = 32  # while maturity is unknown, a label is looked at as its age grows by one part in this
+
+
+class Maturity(State):
+    clock: int  # the latest row's
+    rows: int
+    labels: int
+    first_start: int
+    goes_by_time: bool
+    codes: Doubles  # of each group of classes
+    groups: int
+    median: RunningMedian
+    counts: Floats2  # (group, bin of delay)
+    longest: Longs  # the longest delay in each bin
+    totals: Doubles
+    ages_in_rows: Doubles  # summed over each group's labels
+    last_review: int
+    is_suspect: bool  # few rows have had labels, and the slow outcome may not have come at all
+    is_dependent: bool
+    age: int  # at which rows are mature, by the delays seen
+    _regress: bool
+    _after: int
+    _is_always_held: bool
+
+    def __init__(self, regress: bool) -> None:
+        self._regress, self._after = regress, NO_WAIT
+        self.codes, self.totals, self.ages_in_rows = np.zeros((3, _GROUPS))
+        self.median = RunningMedian(_MEDIAN_LABELS * regress)
+        self.counts = np.zeros((_GROUPS, _BINS), np.float32)
+        self.longest = np.zeros(_BINS, np.int64)
+
+    def is_holding(self) -> bool:
+        return _is_holding(self)
+
+    def follow(self, rule: LabelRule) -> None:
+        if rule.goes_by_time != self.goes_by_time:  # what it knows is in another unit
+            self.counts[:] = self.longest[:] = self.totals[:] = self.ages_in_rows[:] = 0
+            self.is_dependent = self.is_suspect = False
+        self.goes_by_time, self._after, self._is_always_held = rule
+
+
+@inlined
+def start_of(maturity: Maturity, forecast: ForecastRecord) -> int:
+    return forecast.time if maturity.goes_by_time else forecast.row_number
+
+
+def _is_holding(maturity: Maturity) -> bool:
+    return maturity._is_always_held or maturity.is_dependent or maturity.is_suspect
+
+
+holds_labels = inlined(_is_holding)
+
+
+@inlined
+def mature_at(maturity: Maturity, forecast: ForecastRecord, now: int) -> int:
+    """When the row's label may count, or should be looked at again. It may be `now` or earlier."""
+    start = start_of(maturity, forecast)
+    if not holds_labels(maturity):
+        return now
+    if maturity._after != NO_WAIT:
+        return start + maturity._after
+    if maturity.is_suspect and maturity.groups < 2:
+        return now + max((now - start) // _LOOKS, 10**6)
+    return start + maturity.age
+
+
+@inlined
+def _group_of(maturity: Maturity, target: float) -> int:
+    if maturity._regress:
+        add_to_median(maturity.median, target)
+        middle = quantile_of(maturity.median, 0.5)
+        maturity.groups = 3
+        return int(target >= middle) + int(target > middle)
+    for group in range(maturity.groups):
+        if maturity.codes[group] == target:
+            return group
+    maturity.groups = min(maturity.groups + 1, _GROUPS)
+    maturity.codes[maturity.groups - 1] = target
+    return maturity.groups - 1
+
+
+@kernel
+def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
+    """Take in a label that has come."""
+    start = start_of(maturity, forecast)
+    delay = max(now - start, 0)
+    units = delay / 1e6 if maturity.goes_by_time else float(delay)
+    place = min(int(_BINS_A_DOUBLING * np.log2(1 + units)), _BINS - 1) if delay else 0
+    groups, group = maturity.groups, _group_of(maturity, forecast.first_target)
+    maturity.counts[group, place] += 1
+    maturity.longest[place] = max(maturity.longest[place], delay)
+    maturity.totals[group] += 1
+    maturity.ages_in_rows[group] += maturity.rows - forecast.ordinal
+    maturity.labels += 1
+    if maturity.labels == 1:
+        maturity.first_start = start
+    _suspect(maturity, forecast, now)
+    is_due = maturity.labels - maturity.last_review >= min(maturity.labels // 16, 512)
+    if is_due or groups != maturity.groups:
+        _review(maturity)
+
+
+@inlined
+def _suspect(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
+    """At the start, a label that overtakes most earlier rows may be of the quick outcome."""
+    overtaken = forecast.ordinal - maturity.labels
+    overtakes = overtaken >= _OVERTAKEN_ROWS and forecast.ordinal > _OVERTAKING * maturity.labels
+    if maturity._after != NO_WAIT:
+        is_young = now < maturity.first_start + maturity._after
+        maturity.is_suspect = is_young and (overtakes or maturity.is_suspect)
+    elif maturity.groups < 2 and maturity.goes_by_time:
+        maturity.is_suspect = overtakes or (maturity.is_suspect and overtaken > maturity.labels)
+    if maturity.is_suspect and maturity._after != NO_WAIT and 4 * overtaken < maturity.labels:
+        maturity.is_suspect = maturity.labels < 4 * _FEWEST_LABELS  # nearly all rows have labels
+
+
+@kernel
+def _review(maturity: Maturity) -> None:
+    counts, totals = maturity.counts, maturity.totals
+    everything = all_ages = 0.0
+    for group in range(maturity.groups):
+        everything += totals[group]
+        all_ages += maturity.ages_in_rows[group]
+    # Once labels are held, half as much evidence keeps them so.
+    ease, known_groups = 0.5 if maturity.is_dependent else 1.0, 0
+    maturity.is_dependent = False
+    maturity.age = 0
+    for group in range(maturity.groups):
+        own, others = totals[group], everything - totals[group]
+        own_sum = other_sum = distance = 0.0
+        for place in range(_BINS):
+            if not maturity.longest[place] and place:
+                continue
+            if own_sum < _MATURE_SHARE * own and counts[group, place]:
+                maturity.age = max(maturity.age, maturity.longest[place])
+            own_sum += counts[group, place]
+            for other in range(maturity.groups):
+                other_sum += counts[other, place] * (other != group)
+            distance = max(distance, abs(own_sum / own - other_sum / others))
+        if min(own, others) >= _FEWEST_LABELS:
+            known_groups += 1
+            own_ages = maturity.ages_in_rows[group]
+            rows_apart = abs(own_ages / own - (all_ages - own_ages) / others)
+            least = _APART if rows_apart >= ease * _MANY_ROWS else _FAR_APART
+            chance = _SURE * np.sqrt(1 / own + 1 / others)
+            maturity.is_dependent |= distance >= ease * max(least, chance)
+    if known_groups and maturity._after == NO_WAIT:
+        maturity.is_suspect = False
+    kept = 1 - (maturity.labels - maturity.last_review) / _MEMORY_LABELS
+    maturity.last_review = maturity.labels
+    for group in range(maturity.groups):
+        totals[group] *= kept
+        maturity.ages_in_rows[group] *= kept
+        for place in range(_BINS):
+            counts[group, place] = counts[group, place] * kept * (counts[group, place] > 1e-6)

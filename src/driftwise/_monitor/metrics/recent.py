@@ -1,0 +1,311 @@
+"""The record from which health is judged: sums by stretches of the last few months, and by segment.
+
+A stretch is a length of the local clock or, for rows with no dates, of row numbers. Its *ticks* are
+microseconds or rows. Stretches merge as the record grows, until they are long enough; then the
+oldest are dropped. A label counts in the stretch of its row.
+"""
+
+import numpy as np
+
+from driftwise._base.durations import DAY
+from driftwise._base.limits import CLASSES
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.median import RunningMedian, add_to_median, quantile_of
+from driftwise._compiled.numerics import fill, scramble
+from driftwise._compiled.state import Doubles, Doubles2, Flags, Floats3, Ints, Longs, State
+from driftwise._contract.cells import hash_of
+from driftwise._contract.forecast import ForecastRecord
+from driftwise._contract.learner import NO_TIME, Setup
+from driftwise._monitor.metrics.outcome import SCORE_BINS, Outcome, add_score
+
+STRETCHES, KEY_STRETCHES = 256, 128
+# A report is a label that came, mature or not. LOSS is the proper loss, and BASE a baseline's on
+# the same row. For a quantity, ACTUAL is less the prediction, and PREDICTED is 0.
+# Squares and products are weighted by the square of the row's weight.
+(
+    ROWS, REPORTS, DELAY, SQUARED_DELAY, OFFSET, SQUARED_OFFSET, LABELLED, WEIGHT, LOSS, BASE,
+    SQUARED_LOSS, LOSS_BASE, SQUARED_BASE, ACTUAL, PREDICTED, SQUARED_RESIDUAL, ALERT_WEIGHT, HITS,
+    FIRST_CLASS,
+) = range(19)  # fmt: skip
+COUNTED_CLASSES = 8  # whose reports are counted; the last stands for all later ones too
+FIRST_BIN = FIRST_CLASS + COUNTED_CLASSES
+SEGMENT_LABELS, SEGMENT_LOSS, SEGMENT_BASE, SEGMENT_SQUARES = range(4)
+
+_FIRST_WIDTH, _LONG_ROWS = DAY / 2**24, 1024  # a stretch is long at a day, or at so many rows
+_FEWEST_FILLED, _FEWEST_ROWS = 32, 4096  # that the record must hold before any is dropped
+_SEGMENTS_A_COLUMN, _SEGMENTS, _PLACES = 128, 512, 2048
+_LARGEST_LOG_LOSS = 10.0
+_FARTHEST = 20.0  # usual deviations that one value counts for
+_BASELINE_LABELS, _MEDIAN_LABELS = 10_000, 255
+
+
+class Recent(State):
+    growing = ("sums", "segments")
+    sums: Doubles2  # (stretch, part); empty for a model that is not followed
+    width: float  # in ticks; 0 before the first row
+    first: int  # the number of the first stretch, from tick 0
+    latest: int  # tick
+    is_dated: bool
+    first_row: int  # earlier rows are not in the record
+    # The baseline: each class's share, or the median. It also gives values their scale.
+    labels: int
+    class_counts: Doubles
+    class_total: float
+    median: RunningMedian
+    deviation: float
+    reported: RunningMedian  # of the first reports, from which later ones are measured
+    # A segment is a value of a category column.
+    segments: Floats3  # (segment, stretch, part)
+    segment_count: int
+    segment_columns: Ints
+    segment_hashes: Longs
+    column_segments: Ints
+    _places: Ints  # by hash, each segment's number plus 1
+    _indexed: int
+    _is_segmented: Flags
+    _regress: bool
+    _is_keyed: bool
+
+    def __init__(self, setup: Setup, is_keyed: bool) -> None:
+        columns, self._regress, self._is_keyed = setup.shape.columns, setup.regress, is_keyed
+        self.sums, self.segments = np.zeros((0, FIRST_BIN)), np.zeros((0, 0, 4), np.float32)
+        self.class_counts = np.zeros(0 if setup.regress else min(setup.shape.codes, CLASSES))
+        self.median = RunningMedian(_MEDIAN_LABELS * setup.regress)
+        self.reported = RunningMedian(_MEDIAN_LABELS * setup.regress)
+        self.segment_columns = np.zeros(_SEGMENTS * (not is_keyed), np.int32)
+        self.segment_hashes = np.zeros(_SEGMENTS * (not is_keyed), np.int64)
+        self.column_segments = np.zeros(columns, np.int32)
+        self._is_segmented = ~np.isin(np.arange(columns), list(setup.names.derived_columns()))
+        self.derive()
+
+    def begin(self) -> None:
+        stretches = KEY_STRETCHES if self._is_keyed else STRETCHES
+        self.sums = np.zeros((stretches, FIRST_BIN + 2 * SCORE_BINS * (not self._regress)))
+
+    def make_room(self) -> None:
+        if lacks_segments(self):
+            size = min(2 * self.segment_count, _SEGMENTS)
+            old, self.segments = self.segments, np.zeros((size, STRETCHES, 4), np.float32)
+            self.segments[: len(old), : old.shape[1]] = old
+
+    def derive(self) -> None:
+        self._places = np.zeros(_PLACES * (not self._is_keyed), np.int32)
+        self._indexed = 0
+
+    def rewind(self, local_time: int) -> None:
+        if not self.is_dated or self.latest <= local_time:
+            return
+        last = int(local_time // self.width) - self.first
+        for sums in (self.sums, self.segments.transpose(1, 0, 2)):
+            if last >= 0 and len(sums):
+                sums[last] = sums[last:].sum(0)
+            sums[max(last + 1, 0) :] = 0
+        self.first, self.latest = self.first + min(last, 0), local_time
+
+
+def lacks_segments(recent: Recent) -> bool:
+    return recent.segment_count > len(recent.segments)
+
+
+segments_need_room = inlined(lacks_segments)
+
+
+@inlined
+def _tick_of(recent: Recent, forecast: ForecastRecord) -> int:
+    if not recent.is_dated:
+        return forecast.row_number
+    return (
+        min(recent.latest, forecast.local_time) if forecast.local_time != NO_TIME else recent.latest
+    )
+
+
+@inlined
+def _stretch_of(recent: Recent, forecast: ForecastRecord) -> int:
+    """Negative for a row that is not in the record."""
+    if not recent.width or forecast.row_number < recent.first_row:
+        return -1
+    return int(np.floor(_tick_of(recent, forecast) / recent.width)) - recent.first
+
+
+@kernel
+def _move(recent: Recent, merges: bool, dropped: int) -> None:
+    """Merge neighbours, or drop the oldest stretches."""
+    first = recent.first >> 1 if merges else recent.first + dropped
+    for old in range(len(recent.sums)):
+        new = ((recent.first + old) >> 1 if merges else recent.first + old) - first
+        if new == old:
+            continue
+        for part in range(recent.sums.shape[1] if new >= 0 else 0):
+            recent.sums[new, part] += recent.sums[old, part]
+        fill(recent.sums[old], 0)
+        for segment in recent.segments[: recent.segment_count]:
+            for part in range(segment.shape[1] if new >= 0 else 0):
+                segment[new, part] += segment[old, part]
+            fill(segment[old], 0)
+    recent.first = first
+    recent.width *= 1 + merges
+
+
+@kernel
+def note_arrival(recent: Recent, forecast: ForecastRecord) -> None:
+    if not len(recent.sums):
+        return
+    is_dated = forecast.local_time != NO_TIME
+    if not recent.width or (is_dated and not recent.is_dated):
+        _move(recent, False, len(recent.sums))
+        recent.is_dated = is_dated
+        recent.width = _FIRST_WIDTH if is_dated else 1.0
+        recent.latest = forecast.local_time if is_dated else forecast.row_number
+        recent.first = int(np.floor(recent.latest / recent.width))
+        recent.first_row = forecast.row_number
+    recent.latest = max(
+        recent.latest, forecast.local_time if recent.is_dated else forecast.row_number
+    )
+    while _stretch_of(recent, forecast) >= len(recent.sums):
+        filled = rows = 0.0
+        for sums in recent.sums:
+            filled += sums[ROWS] > 0
+            rows += sums[ROWS]
+        is_short = recent.width < (DAY if recent.is_dated else _LONG_ROWS)
+        is_sparse = filled < _FEWEST_FILLED or (rows < _FEWEST_ROWS and not recent._is_keyed)
+        surplus = _stretch_of(recent, forecast) - len(recent.sums) * 7 // 8
+        _move(recent, is_short or is_sparse, surplus)
+    if _stretch_of(recent, forecast) >= 0:
+        recent.sums[_stretch_of(recent, forecast), ROWS] += 1
+
+
+@kernel
+def admit_segments(recent: Recent, cells: Doubles) -> None:
+    """Of a row that is about to arrive. Then see whether the segments need room."""
+    for column in range(len(cells) if len(recent._places) and len(recent.sums) else 0):
+        identity = hash_of(cells[column])
+        if identity >= 0 and recent._is_segmented[column]:
+            _admit_segment(recent, column, identity)
+
+
+@kernel
+def _place_of(recent: Recent, column: int, identity: int) -> int:
+    """Where the segment's number is, or would go."""
+    place = scramble(identity + column) & (_PLACES - 1)
+    while recent._places[place]:
+        segment = recent._places[place] - 1
+        if recent.segment_hashes[segment] == identity and recent.segment_columns[segment] == column:
+            break
+        place = (place + 1) & (_PLACES - 1)
+    return place
+
+
+@inlined
+def _segment_of(recent: Recent, column: int, identity: int) -> int:
+    """-1 for a value that is no segment."""
+    while recent._indexed < recent.segment_count:
+        column_then = recent.segment_columns[recent._indexed]
+        place = _place_of(recent, column_then, recent.segment_hashes[recent._indexed])
+        recent._indexed += 1
+        recent._places[place] = recent._indexed
+    return int(recent._places[_place_of(recent, column, identity)]) - 1
+
+
+@inlined
+def _admit_segment(recent: Recent, column: int, identity: int) -> None:
+    """A column's first values are its segments, since common ones come soon."""
+    if recent.column_segments[column] == _SEGMENTS_A_COLUMN or recent.segment_count == _SEGMENTS:
+        return
+    if _segment_of(recent, column, identity) < 0:
+        recent.segment_columns[recent.segment_count] = column
+        recent.segment_hashes[recent.segment_count] = identity
+        recent.segment_count += 1
+        recent.column_segments[column] += 1
+
+
+@kernel
+def note_report(recent: Recent, forecast: ForecastRecord, delay: int) -> None:
+    """Take in a label as it is given. A negative `delay` says that it has come just now."""
+    stretch = _stretch_of(recent, forecast)
+    if stretch < 0:
+        return
+    sums, ticks = recent.sums[stretch], float(delay)
+    if delay < 0:
+        ticks = float(recent.latest - _tick_of(recent, forecast))
+    sums[REPORTS] += 1
+    sums[DELAY] += ticks
+    sums[SQUARED_DELAY] += ticks**2
+    if not recent._regress:
+        sums[FIRST_CLASS + min(int(forecast.target), COUNTED_CLASSES - 1)] += 1
+        return
+    if recent.reported.count < _MEDIAN_LABELS:
+        add_to_median(recent.reported, forecast.target)
+    middle = quantile_of(recent.reported, 0.5)
+    spread = quantile_of(recent.reported, 0.95) - quantile_of(recent.reported, 0.05)
+    offset = np.arcsinh(3 * (forecast.target - middle) / (spread or abs(middle) or 1.0))
+    sums[OFFSET] += offset
+    sums[SQUARED_OFFSET] += offset**2
+
+
+@inlined
+def correct_report(recent: Recent, forecast: ForecastRecord, target: float) -> None:
+    """So that a bad file of labels, once corrected, no longer counts in the mix."""
+    stretch = _stretch_of(recent, forecast)
+    if stretch >= 0 and not recent._regress:
+        recent.sums[stretch, FIRST_CLASS + min(int(forecast.target), COUNTED_CLASSES - 1)] -= 1
+        recent.sums[stretch, FIRST_CLASS + min(int(target), COUNTED_CLASSES - 1)] += 1
+
+
+@inlined
+def _baseline_loss(recent: Recent, target: float) -> float:
+    """Of the baseline as it stands, which then takes the label in."""
+    recent.labels += 1
+    if recent._regress:
+        base = abs(target - quantile_of(recent.median, 0.5)) if recent.median.count else 0.0
+        counted = min(base, _FARTHEST * recent.deviation) if recent.deviation else base
+        recent.deviation += (counted - recent.deviation) / min(recent.labels, _MEDIAN_LABELS)
+        add_to_median(recent.median, target)
+        return base
+    share = (recent.class_counts[int(target)] + 0.5) / (recent.class_total + 1)
+    recent.class_counts[int(target)] += 1
+    recent.class_total += 1
+    if recent.class_total >= 2 * _BASELINE_LABELS:
+        recent.class_total /= 2
+        for code in range(len(recent.class_counts)):
+            recent.class_counts[code] /= 2
+    return float(min(-np.log(share), _LARGEST_LOG_LOSS))
+
+
+@kernel
+def note_outcome(
+    recent: Recent, forecast: ForecastRecord, outcome: Outcome, cells: Doubles
+) -> None:
+    stretch, weight = _stretch_of(recent, forecast), outcome._weight
+    if stretch < 0 or not weight:
+        return
+    base, loss = _baseline_loss(recent, forecast.target), min(outcome._log_loss, _LARGEST_LOG_LOSS)
+    actual, predicted = outcome._actual, outcome._predicted
+    if recent._regress:  # one absurd label or answer must not decide a stretch
+        reach = _FARTHEST * recent.deviation if recent.labels > _FEWEST_FILLED else 0.0
+        reach = reach or np.inf
+        loss = min(max(outcome._loss - max(base - reach, 0.0), 0.0), 2 * reach)
+        base = min(base, reach)
+        actual, predicted = np.copysign(loss, actual - predicted), 0.0
+    sums, square = recent.sums[stretch], weight**2
+    sums[LABELLED] += 1
+    sums[WEIGHT] += weight
+    sums[LOSS] += weight * loss
+    sums[BASE] += weight * base
+    sums[SQUARED_LOSS] += square * loss**2
+    sums[LOSS_BASE] += square * loss * base
+    sums[SQUARED_BASE] += square * base**2
+    sums[ACTUAL] += weight * actual
+    sums[PREDICTED] += weight * predicted
+    sums[SQUARED_RESIDUAL] += square * (actual - predicted) ** 2
+    sums[ALERT_WEIGHT] += forecast.alert
+    sums[HITS] += outcome._is_hit
+    add_score(sums[FIRST_BIN:], outcome)
+    for column in range(len(cells) if recent.segment_count else 0):
+        identity = hash_of(cells[column])
+        segment = _segment_of(recent, column, identity) if identity >= 0 else -1
+        if segment >= 0:
+            own = recent.segments[segment, stretch]
+            own[SEGMENT_LABELS] += 1
+            own[SEGMENT_LOSS] += loss
+            own[SEGMENT_BASE] += base
+            own[SEGMENT_SQUARES] += (loss - base) ** 2

@@ -1,0 +1,48 @@
+"""Two models on the same rows: one against the baselines, and a challenger against the first."""
+
+from typing import Any
+
+import numpy as np
+
+from driftwise._compiled.state import Doubles2
+from driftwise._monitor.metrics import timeline as column
+from driftwise._results.tally import Tally
+
+_FEWEST_LABELS, _BATCHES = 100, 8
+_CLEAR_ERRORS, _CLEAR_SHARE = 3.0, 0.005
+
+
+def on_same_rows(first: Tally, second: Tally) -> tuple[Doubles2, Doubles2]:
+    """Their sums, over the stretches of rows in which both answered every row that either did."""
+    shift = max(first.bucket_shift, second.bucket_shift)
+    own, other = first.timeline_at(shift), second.timeline_at(shift)
+    are_shared = np.isclose(own[:, column.WEIGHT], other[:, column.WEIGHT], 1e-9, 0)
+    are_shared &= own[:, column.WEIGHT] > 0
+    return own[are_shared], other[are_shared]
+
+
+def challenge(name: str, challenger: Tally, lead: Tally, regress: bool) -> dict[str, Any]:
+    """By the proper loss. Its error is from eight runs of rows, since neighbours err together."""
+    own, other = on_same_rows(challenger, lead)
+    part, weight = column.LOSS if regress else column.LOG_LOSS, own[:, column.WEIGHT].sum()
+    rows, verdict = int((own[:, column.ROWS] - own[:, column.BLIND]).sum()), "unknown"
+    loss, lead_loss = (
+        float(sums[:, part].sum() / weight) if weight else None for sums in (own, other)
+    )
+    if loss is not None and lead_loss is not None and rows >= _FEWEST_LABELS and len(own) >= 2:
+        excess = own[:, part] - other[:, part] - (loss - lead_loss) * own[:, column.WEIGHT]
+        runs = np.array([run.sum() for run in np.array_split(excess, min(_BATCHES, len(own)))])
+        # Few runs show little of their range.
+        error = np.sqrt(len(runs)) * runs.std(ddof=1) / weight * (_BATCHES / len(runs)) ** 2
+        is_clear = abs(loss - lead_loss) > max(_CLEAR_ERRORS * error, _CLEAR_SHARE * lead_loss)
+        verdict = (
+            ("better" if loss < lead_loss else "worse") if is_clear else "not clearly different"
+        )
+    return {
+        "name": name,
+        "rows": rows,
+        "measure": "mae" if regress else "log_loss",
+        "loss": loss,
+        "first_model_loss": lead_loss,
+        "verdict": verdict,
+    }

@@ -1,0 +1,155 @@
+"""What a model set has found, as plain data that can travel and be merged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from driftwise._compiled.state import Doubles2, Longs
+from driftwise._config.risk import RiskOptions
+from driftwise._config.roles import Roles
+from driftwise._contract.learner import NO_TIME
+from driftwise._intake.model_set import ModelSet
+from driftwise._intake.notices import Notice, added_up, notices_of
+from driftwise._io.parsing.labels import identity_of
+from driftwise._learners.catalogue import Spec
+from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._monitor.metrics import timeline as column
+from driftwise._monitor.metrics.outcome import RANKED_CODE
+from driftwise._results.alarms import alarms_of
+from driftwise._results.changes import changes_of
+from driftwise._results.course import Course, columns_of, course_of
+from driftwise._results.health.record import Record, record_of
+from driftwise._results.periods import DaySums, day_sums
+from driftwise._results.rates import rates_of
+from driftwise._results.tally import (
+    Tally,
+    combined,
+    tally_of,
+)
+
+LISTED_CHANGES = 40
+_FOLLOWED_FEATURES = 200  # the columns of so many of the most important can be charted
+
+
+@dataclass
+class Findings:
+    """What one model set found, without its models, so that it can travel and be merged."""
+
+    specs: list[Spec]
+    task: str
+    risk: RiskOptions
+    target: str | None
+    by: str | None
+    rows: int
+    tallies: dict[str, list[Tally]]  # by key, then by model
+    column_counts: dict[str, dict[str, Any]]
+    padded_labels: set[str]
+    unusable_targets: int
+    expired: int
+    roles: Roles
+    positive: str | None  # as the classes are named
+    late_labels: int
+    notices: dict[str, Notice]
+    alarms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
+    courses: dict[str, Course] = field(default_factory=dict)  # by key
+    records: dict[str, Record] = field(default_factory=dict)  # by key
+    days: dict[str, DaySums] = field(default_factory=dict)  # by key
+    labels: list[str] = field(default_factory=list)  # by code
+    ranked_code: int = RANKED_CODE
+    holds_labels: bool = False
+    clock: int = NO_TIME
+    # Of the key with the most rows.
+    largest_key: str = ""
+    details: list[dict[str, Any]] = field(default_factory=list)
+    changes: list[dict[str, Any]] = field(default_factory=list)
+    paths: Doubles2 | None = None
+    path_rows: Longs | None = None
+
+    def size_of(self, key: str) -> tuple[float, str]:
+        return self.tallies[key][0].totals[column.ROWS], key
+
+    def totals(self) -> list[Tally]:
+        keys = sorted(self.tallies)  # so that sums do not depend on how keys were shared out
+        return [combined([self.tallies[key][i] for key in keys]) for i in range(len(self.specs))]
+
+
+def findings_of(models: ModelSet) -> Findings:
+    encoder, labels = models.encoder, models.encoder.labels
+    encoder.finish_counting()
+    engines = models.engines or {"": [models.new_engine(spec) for spec in models.specs]}
+    tallies = {key: [tally_of(one, labels.values) for one in engines[key]] for key in engines}
+    counts = {
+        reader.name: reader.counts
+        | {
+            "example": next(iter(reader.texts.values()), None),
+            "is_text": encoder.is_text(reader.name),
+        }
+        for reader in encoder.columns
+    }
+    code = encoder.positive_code()
+    findings = Findings(
+        models.specs, models.task, models.risk, encoder.roles.target, encoder.roles.by, models.rows,
+        tallies, counts, labels.padded & labels.bare, encoder.unusable_targets, models.expired,
+        encoder.roles, identity_of(labels.values[code]) if code >= 0 else None,
+        models.gate.late_labels, notices_of(models),
+    )  # fmt: skip
+    findings.labels = [identity_of(label) for label in labels.values]
+    findings.ranked_code = code if code >= 0 else RANKED_CODE
+    for key in engines:
+        lead = engines[key][0]
+        findings.days[key] = day_sums(lead)
+        findings.holds_labels |= lead.machine.maturity.is_holding()
+        findings.clock = max(findings.clock, models.gate.latest(key)[0])
+        if record := record_of(lead, encoder):
+            findings.records[key] = record
+        watches = (one.machine.watch for one in engines[key])
+        watch = next((one for one in watches if isinstance(one, ModelWatch)), None)
+        findings.alarms[key] = alarms_of(watch, encoder.column_names()) if watch else []
+        course = findings.courses[key] = course_of(engines[key], encoder, models.rows)
+        if alarmed := [one["feature"] for one in findings.alarms[key] if one["kind"] != "error"]:
+            course.columns = columns_of(engines[key][0].machine, encoder, alarmed)
+    key = findings.largest_key = max(tallies, key=findings.size_of)
+    for engine in engines[key]:
+        memories = sorted(engine.machine.learner.memories(), key=lambda memory: -memory.share)
+        listed = {"memories": [memory._asdict() for memory in memories]} if memories else {}
+        if importance := engine.importance():
+            listed["importance"] = importance
+        if rates := rates_of(engine, encoder):
+            listed["feature_rates"] = rates
+        findings.details.append(engine.machine.learner.details() | listed)
+    important = findings.details[0].get("importance", [])[:_FOLLOWED_FEATURES]
+    names = dict.fromkeys(entry["column"] for entry in important)
+    findings.courses[key].columns |= columns_of(engines[key][0].machine, encoder, names)
+    watcher = next((one for one in engines[key] if one.machine.reads_features), None)
+    if watcher:
+        findings.changes, findings.paths = changes_of(watcher, encoder, LISTED_CHANGES)
+        findings.path_rows = watcher.machine.tracks.first_rows.copy()
+    return findings
+
+
+def merged(parts: Sequence[Findings]) -> Findings:
+    """Of model sets that had different keys."""
+    whole = max(parts, key=lambda part: part.size_of(part.largest_key))
+    for part in parts:
+        if part is not whole:
+            whole.rows += part.rows
+            whole.unusable_targets += part.unusable_targets
+            whole.late_labels += part.late_labels
+            whole.notices = added_up([*whole.notices.items(), *part.notices.items()])
+            whole.positive = whole.positive or part.positive
+            whole.tallies |= part.tallies
+            whole.alarms |= part.alarms
+            whole.courses |= part.courses
+            whole.records |= part.records
+            whole.days |= part.days
+            whole.labels = max(whole.labels, part.labels, key=len)
+            whole.holds_labels |= part.holds_labels
+            whole.clock = max(whole.clock, part.clock)
+            whole.padded_labels |= part.padded_labels
+            for name, counts in part.column_counts.items():
+                own = whole.column_counts.setdefault(name, dict.fromkeys(counts, 0))
+                own["example"] = own["example"] or counts["example"]
+                own["is_text"] = own["is_text"] or counts["is_text"]
+                for kind in ("numbers", "texts", "unusable"):
+                    own[kind] += counts[kind]
+    return whole

@@ -1,0 +1,56 @@
+"""Health, worked out in one place for the terminal, the JSON, the report and the service."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from driftwise._base.durations import NO_WAIT, wait_length
+from driftwise._learners.catalogue import OUTSIDE
+from driftwise._results.findings import Findings
+from driftwise._results.health.findings import FAILING, WARNING, Evidence, Finding
+from driftwise._results.health.inputs import current_alarms, input_findings
+from driftwise._results.health.record import whole_record
+from driftwise._results.health.verdict import findings_in, health_of
+
+
+class Assessment(NamedTuple):
+    health: dict[str, Any]
+    objections: list[str]  # to saving the model, under `strict`
+
+
+def _evidence(findings: Findings) -> Evidence | None:
+    if (record := whole_record(findings.records, findings.by)) is None:
+        return None
+    roles, labels, code = findings.roles, findings.labels, findings.ranked_code
+    learns, wait = findings.specs[0].name != OUTSIDE, wait_length(roles.after)
+    return Evidence(
+        record,
+        regress=findings.task == "regress",
+        labels=labels,
+        ranked=labels[code] if code < len(labels) else None,
+        has_probabilities=learns or bool(roles.score or (roles.probability and roles.target)),
+        learns=learns,
+        holds_labels=findings.holds_labels,
+        longest_wait=wait
+        if wait != NO_WAIT and roles.labels_go_by_time == record.is_dated
+        else None,
+    )
+
+
+def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str]) -> Assessment:
+    """`unfit` is what was wrong with the run's batch. An alarm's `hurt` may be changed."""
+    evidence = _evidence(findings)
+    found = findings_in(evidence)
+    now = findings.clock if evidence and evidence.record.is_dated else None
+    if any(one.severity == FAILING for one in found):
+        # An alarm goes by the error rate, which can miss what skill shows.
+        for alarm in alarms:
+            is_current = bool(current_alarms([alarm | {"hurt": None}], findings.rows, now))
+            alarm["hurt"] = None if is_current and alarm["hurt"] is False else alarm["hurt"]
+    found += [
+        Finding("batch", WARNING, None, f"In this batch, {one}", is_gross=True) for one in unfit
+    ]
+    found += input_findings(
+        current_alarms(alarms, findings.rows, now), findings.notices, findings.rows
+    )
+    objections = [one.message for one in found if one.is_gross or one.severity == FAILING]
+    return Assessment(health_of(evidence, found), objections)

@@ -1,0 +1,47 @@
+"""What health is judged from, and what a judgement says."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from driftwise._results.health.record import Record
+
+FAILING, WARNING, UNKNOWN, OK = STATUSES = ("failing", "warning", "unknown", "ok")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    record: Record
+    regress: bool
+    labels: list[str]  # by code
+    ranked: str | None  # the class whose probabilities are recorded
+    has_probabilities: bool
+    learns: bool  # it is no monitor of another model
+    holds_labels: bool  # so the labels of young rows are a false mix
+    longest_wait: float | None  # in ticks, if the user has said
+
+
+class Finding(NamedTuple):
+    kind: str
+    severity: str
+    since: str | int | None
+    message: str
+    feature: str | None = None
+    segment: str | None = None
+    is_gross: bool = False  # enough to make a batch unfit
+
+    def to_dict(self) -> dict[str, Any]:
+        entry = self._asdict()
+        del entry["is_gross"]
+        return entry
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def share(value: float) -> str:
+    return f"{value:.{2 if 0 < value < 0.01 else 1}%}"
+
+
+def odds_ratio(usual: Any, now: Any) -> Any:
+    return (now + 1e-9) * (1 - usual + 1e-9) / ((usual + 1e-9) * (1 - now + 1e-9))

@@ -1,0 +1,71 @@
+"""Alarms and irregular rows that bear on the present."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from driftwise._base.durations import DAY
+from driftwise._intake.notices import Notice, notice_words
+from driftwise._results.alarms import alarm_words
+from driftwise._results.health.findings import WARNING, Finding
+
+Alarm = dict[str, Any]
+# A change is the usual state once it is this old, or sooner if labels show that it does no harm.
+_USUAL_AFTER, _HARMLESS_AFTER = 30 * DAY, 7 * DAY
+_USUAL_AFTER_ROWS, _USUAL_SHARE, _HARMLESS_SHARE = 50_000, 0.6, 0.25
+_OPPOSITES = [
+    {"missing", "filled"}, {"larger scale", "smaller scale"}, {"higher", "lower"},
+    {"wider", "narrower"},
+]  # fmt: skip
+_TOLD_ALARMS = 10
+_LASTING_NOTICES, _FEWEST_IRREGULAR, _LATEST_ROWS = ("old_times", "foreign_rows"), 10, 50
+
+
+def _is_undone(alarm: Alarm, others: list[Alarm]) -> bool:
+    """Whether it is one of a change and the change back, or a later one has taken its place."""
+    own = sorted(
+        (
+            one
+            for one in others
+            if all(one.get(name) == alarm.get(name) for name in ("kind", "feature", "key"))
+        ),
+        key=lambda one: one["row"],
+    )
+    if own[-1] is not alarm:
+        return True
+    return len(own) % 2 == 0 and {own[-2]["change"], alarm["change"]} in _OPPOSITES
+
+
+def current_alarms(alarms: list[Alarm], rows: int, now: int | None) -> list[Alarm]:
+    """Of inputs and outputs. `now` is the clock, in UTC, if rows have dates."""
+    lasting, current = [one for one in alarms if not one["ended"] and one["kind"] != "error"], []
+    for alarm in lasting:
+        is_harmless, age = alarm["hurt"] is False, rows - alarm["row"]
+        is_usual = age > (_HARMLESS_SHARE if is_harmless else _USUAL_SHARE) * rows
+        if now is not None and alarm["time"]:
+            began = 1e6 * datetime.datetime.fromisoformat(alarm["time"]).timestamp()
+            is_usual |= now - began > (_HARMLESS_AFTER if is_harmless else _USUAL_AFTER)
+        else:
+            is_usual |= age > _USUAL_AFTER_ROWS
+        if not is_usual and not _is_undone(alarm, lasting):
+            current.append(alarm)
+    return current
+
+
+def input_findings(
+    alarms: list[Alarm], notices: Mapping[str, Notice], rows: int
+) -> Iterator[Finding]:
+    for alarm in alarms[:_TOLD_ALARMS]:
+        harm = {
+            True: "the loss has risen since",
+            False: "labels show no clear harm",
+            None: "labels have not yet shown whether that hurts",
+        }[alarm["hurt"]]
+        words = alarm_words(alarm)
+        words = f"The input {words}" if alarm["kind"] == "input" else words[0].upper() + words[1:]
+        since = alarm["time"][:16].removesuffix("T00:00") if alarm["time"] else alarm["row"]
+        yield Finding(alarm["kind"], WARNING, since, f"{words}; {harm}", alarm["feature"])
+    for name in _LASTING_NOTICES:
+        notice = notices.get(name)
+        if notice and notice.rows >= _FEWEST_IRREGULAR and notice.last_row > rows - _LATEST_ROWS:
+            yield Finding("rows", WARNING, None, notice_words(name, notice))

@@ -1,0 +1,241 @@
+"""How well the model does on recent labels: skill, ranking, calibration, alerts and segments."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.durations import DAY
+from driftwise._base.errors import shown
+from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._monitor.metrics import recent as part
+from driftwise._monitor.metrics.outcome import SCORE_BINS
+from driftwise._results.health.findings import (
+    FAILING,
+    WARNING,
+    Evidence,
+    Finding,
+    number,
+    odds_ratio,
+    share,
+)
+from driftwise._results.health.record import Record
+from driftwise._results.health.shifts import SURE, Series, Shift, early_mean, find_shift
+
+_WARM_UP_SHARE, _WARM_UP_LABELS = 0.15, 2000  # a model's first labels say little of what is usual
+# A fall matters if it takes this share of the skill, or adds the other to the loss.
+_SKILL_SHARE, _LOSS_SHARE, _LEAST_LOSS_SHARE = 0.3, 0.15, 0.015
+_NO_SKILL_LEFT = 0.15
+_AUC_SHARE, _LEAST_AUC_FALL = 0.25, 0.04  # of its lead over chance
+_ODDS_FACTOR = 1.5
+_BIAS_SHARE = 0.5  # of the usual MAE
+_LOSS_RISE = 1.5  # with skill as usual
+_SEGMENT_LABELS, _SEGMENT_LOSS_SHARE, _TOLD_SEGMENTS = 200, 0.1, 5
+_POOLED_STRETCHES, _DAILY_FROM = 8, 14 * DAY
+
+
+def without_warm_up(evidence: Evidence) -> Evidence:
+    record = evidence.record
+    labels = np.cumsum(record.column(part.LABELLED))
+    most = _WARM_UP_LABELS if evidence.learns else _WARM_UP_LABELS / 20
+    count = int(np.searchsorted(labels, min(_WARM_UP_SHARE * labels[-1], most), "right"))
+    count = min(count, len(labels) - 1)
+    segments = {name: sums[count:] for name, sums in record.segments.items()}
+    later = dataclasses.replace(
+        record, sums=record.sums[count:], first=record.first + count, segments=segments
+    )
+    return dataclasses.replace(evidence, record=later)
+
+
+def relative_loss(record: Record) -> Series:
+    """The loss over a baseline's on the same rows. Skill is 1 less this."""
+    loss, base = record.column(part.LOSS), record.column(part.BASE)
+    usual = early_mean(loss, base)
+    variances = record.column(part.SQUARED_LOSS) - 2 * usual * record.column(part.LOSS_BASE)
+    variances = variances + usual**2 * record.column(part.SQUARED_BASE)
+    return Series(loss, base, np.maximum(variances, 0), record.column(part.LABELLED))
+
+
+def plain_loss(record: Record) -> Series:
+    loss, weight, labels = (record.column(one) for one in (part.LOSS, part.WEIGHT, part.LABELLED))
+    squares = np.maximum(
+        record.column(part.SQUARED_LOSS) - loss**2 / np.maximum(labels, 1) * (labels > 3), 0
+    )
+    return Series(loss, weight, squares, labels)
+
+
+def _skill_fell(usual: Any, now: Any) -> Any:
+    enough = np.minimum(_SKILL_SHARE * np.abs(1 - usual), _LOSS_SHARE * usual)
+    return now - usual >= np.maximum(enough, _LEAST_LOSS_SHARE * np.maximum(usual, 1))
+
+
+def _skill_is_gone(usual: Any, now: Any) -> Any:
+    return _skill_fell(usual, now) & (usual < 1) & (1 - now < _NO_SKILL_LEFT * (1 - usual))
+
+
+def loss_name(evidence: Evidence) -> str:
+    return "MAE" if evidence.regress else "log loss"
+
+
+def against_baseline(ratio: float) -> str:
+    if abs(ratio - 1) < 0.005:
+        return "level with"
+    return f"{1 - ratio:.0%} below" if ratio < 1 else f"{ratio - 1:,.0%} above"
+
+
+def _loss_words(evidence: Evidence, shift: Shift, loss: Series) -> str:
+    usual, now = loss.mean(slice(shift.start)), loss.mean(slice(shift.start, None))
+    return (
+        f"{loss_name(evidence)} is {number(now)}, {against_baseline(shift.now)} a simple "
+        f"baseline's; it was {number(usual)}, {against_baseline(shift.usual)} it"
+    )
+
+
+def _areas(bins: Doubles2) -> tuple[Doubles, Doubles]:
+    """Each line's AUC, and how many pairs of rows that is worth."""
+    others, own = bins[:, :SCORE_BINS], bins[:, SCORE_BINS:]
+    beaten = np.cumsum(others, 1) - others / 2
+    pairs = others.sum(1) * own.sum(1)
+    areas = np.divide((own * beaten).sum(1), pairs, out=np.zeros(len(bins)), where=pairs > 0)
+    return areas, pairs / np.maximum(bins.sum(1), 1e-300)
+
+
+def _ranking(evidence: Evidence) -> Iterator[Finding]:
+    """Within days, or else within runs of stretches, so that a changing rate does not count."""
+    record = evidence.record
+    is_daily = record.is_dated and record.width * len(record.sums) >= _DAILY_FROM
+    size = max(DAY / record.width, 1) if is_daily else _POOLED_STRETCHES
+    firsts = np.flatnonzero(
+        np.diff((record.first + np.arange(len(record.sums))) // size, prepend=np.nan)
+    )
+    sums = np.add.reduceat(record.sums, firsts)
+    each = sums[:, part.LABELLED] / np.maximum(sums[:, part.WEIGHT], 1e-300)
+    areas, weights = _areas(sums[:, part.FIRST_BIN :] * each[:, None])
+    usual = early_mean(areas * weights, weights)
+    # Of one row's rank: a twelfth by chance, and less as the AUC nears 1.
+    variance = max(usual * (1 - usual) / 3, 0.01)
+    series = Series(areas * weights, weights, variance * weights, sums[:, part.LABELLED])
+
+    def matters(usual: Any, now: Any) -> Any:
+        return usual - now >= np.maximum(_AUC_SHARE * (usual - 0.5), _LEAST_AUC_FALL)
+
+    if shift := find_shift(series, -1, matters):
+        words = f"It ranks rows worse: its AUC is {shift.now:.2f}, and was {shift.usual:.2f}"
+        yield Finding("ranking", FAILING, record.since(int(firsts[shift.start])), words)
+
+
+def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
+    record = evidence.record
+    actual, predicted, weight = (
+        record.column(one) for one in (part.ACTUAL, part.PREDICTED, part.WEIGHT)
+    )
+    series = Series(
+        actual - predicted, weight, record.column(part.SQUARED_RESIDUAL), relative.counts
+    )
+    rate, mae = early_mean(actual, weight), early_mean(relative.sums, weight)
+    least = _BIAS_SHARE * mae if evidence.regress else min(rate, 1 - rate) / 8
+    for side in (1, -1):
+        shift = find_shift(series, side, lambda usual, now: np.abs(now) - np.abs(usual) >= least)
+        if shift is None:
+            continue
+        spans = slice(shift.start), slice(shift.start, None)
+        way = "low" if side > 0 else "high"
+        words = f"Its predictions run {way} by {number(abs(shift.now))} on average"
+        if not evidence.regress:
+            said, seen = (
+                [one[span].sum() / weight[span].sum() for span in spans]
+                for one in (predicted, actual)
+            )
+            moved = odds_ratio(said[1], seen[1]) / odds_ratio(said[0], seen[0])
+            if max(moved, 1 / moved) < _ODDS_FACTOR:
+                continue
+            words = (
+                f"Its probabilities run {way}: it gave {share(said[1])} to "
+                f"{shown(evidence.ranked)}, which was {share(seen[1])} of the labels"
+            )
+        is_worse = _skill_fell(*map(relative.mean, spans)) and not evidence.regress
+        yield Finding(
+            "calibration", FAILING if is_worse else WARNING, record.since(shift.start), words
+        )
+
+
+def _alerts(evidence: Evidence) -> Iterator[Finding]:
+    record = evidence.record
+    hits, alerts = record.column(part.HITS), record.column(part.ALERT_WEIGHT)
+    series = Series.of_shares(hits, alerts)._replace(counts=record.column(part.LABELLED))
+    if shift := find_shift(series, -1, lambda usual, now: now < usual / 2):
+        hit, count = hits[shift.start :].sum(), alerts[shift.start :].sum()
+        words = f"{hit:,.0f} of its last {count:,.0f} alerts were right"
+        words += f", where {share(shift.usual)} is usual"
+        yield Finding("alerts", FAILING, record.since(shift.start), words)
+
+
+def _segments(evidence: Evidence) -> Iterator[Finding]:
+    large = {
+        name: sums
+        for name, sums in evidence.record.segments.items()
+        if sums[:, part.SEGMENT_LABELS].sum() >= _SEGMENT_LABELS
+    }
+    sure, found = float(np.sqrt(SURE**2 + 2 * np.log(len(large) + 1))), []
+
+    def matters(usual: Any, now: Any) -> Any:
+        return _skill_fell(usual, now) & (now > (1 + _SEGMENT_LOSS_SHARE) * usual)
+
+    for name, sums in large.items():
+        labels, loss, base, squares = sums.T
+        # A row's loss less its usual share of the baseline's varies by no more than this.
+        gaps = np.maximum(squares - (loss - base) ** 2 / np.maximum(labels, 1) * (labels > 3), 0)
+        variances = np.maximum(
+            gaps, (loss - early_mean(loss, base) * base) ** 2 / np.maximum(labels, 1)
+        )
+        plain = Series(loss, labels, squares, labels)
+        shift = find_shift(Series(loss, base, variances, labels), 1, matters, sure)
+        if shift and plain.mean(slice(shift.start, None)) > (1 + _SEGMENT_LOSS_SHARE) * plain.mean(
+            slice(shift.start)
+        ):
+            found.append((shift.score, name, shift, _loss_words(evidence, shift, plain)))
+    for _, (column, value), shift, words in sorted(found, reverse=True)[:_TOLD_SEGMENTS]:
+        since, segment = evidence.record.since(shift.start), f"{column} = {value}"
+        yield Finding("segment", WARNING, since, f"Where {segment}, its {words}", column, segment)
+
+
+def performance_findings(evidence: Evidence) -> list[Finding]:
+    record, found = evidence.record, []
+    relative, loss = relative_loss(record), plain_loss(record)
+    if not evidence.regress:
+        found += [*_ranking(evidence), *_alerts(evidence)]
+    if evidence.regress or evidence.has_probabilities:
+        found += _calibration(evidence, relative)
+    # A model that has lost all its skill stays failing, however long ago that was.
+    shift = find_shift(relative, 1, _skill_fell) or find_shift(
+        relative, 1, _skill_is_gone, longest=1
+    )
+    if shift:
+        rise = loss.mean(slice(shift.start, None)) / (loss.mean(slice(shift.start)) or 1e-300)
+        # Otherwise it is the baseline that got better.
+        if rise > 1 + _LOSS_SHARE * evidence.regress or (found and not evidence.regress):
+            words = f"It has lost skill: its {_loss_words(evidence, shift, loss)}"
+            found.insert(0, Finding("skill", FAILING, record.since(shift.start), words))
+    if any(one.severity == FAILING for one in found):
+        return found
+    if shift := find_shift(loss, 1, lambda usual, now: now > _LOSS_RISE * usual):
+        words = (
+            f"Its {loss_name(evidence)} is {number(shift.now)}, and was {number(shift.usual)}, "
+            "though a simple baseline has done worse too"
+        )
+        found.append(Finding("loss", WARNING, record.since(shift.start), words))
+    return [*found, *_segments(evidence), *_worse_than_baseline(evidence, relative)]
+
+
+def _worse_than_baseline(evidence: Evidence, relative: Series) -> Iterator[Finding]:
+    """It may always have been so. Probabilities that rank well may be meant to lie far off."""
+    later = slice(len(relative.sums) * 2 // 3, None)
+    ratio, base = relative.mean(later), relative.weights[later].sum()
+    error = np.sqrt(relative.variances[later].sum()) / (base or 1.0)
+    if not evidence.regress:
+        (area,), _ = _areas(evidence.record.sums[later, part.FIRST_BIN :].sum(0)[None])
+        ratio = 0 if area > 0.55 else ratio
+    if ratio - 1 > max(SURE * error, _LOSS_SHARE):
+        words = f"Its {loss_name(evidence)} is {against_baseline(ratio)} a simple baseline's"
+        yield Finding("skill", WARNING, None, words)

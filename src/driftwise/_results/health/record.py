@@ -1,0 +1,90 @@
+"""A model's recent record as plain data, for all its keys together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._engine.engine import Engine
+from driftwise._io.encoder import Encoder
+from driftwise._monitor.metrics import recent as part
+
+Segment = tuple[str, str]  # a column, and one of its values
+_COMMON_SHARE = 0.9  # of the rows are in keys whose stretches are no longer than the whole's
+
+
+@dataclass
+class Record:
+    """The last stretch is the present one."""
+
+    sums: Doubles2  # (stretch, part), as `Recent` names them
+    first: int
+    width: float
+    latest: int
+    is_dated: bool
+    segments: dict[Segment, Doubles2]
+
+    @property
+    def starts(self) -> Doubles:
+        return np.asarray((self.first + np.arange(len(self.sums))) * self.width)
+
+    def column(self, name: int) -> Doubles:
+        return self.sums[:, name]
+
+    def since(self, stretch: int) -> str | int:
+        """When a stretch begins: a local time, to the minute or as a date; or a row."""
+        return moment_of(float(self.starts[stretch]), self.is_dated)
+
+
+def moment_of(tick: float, is_dated: bool) -> str | int:
+    if not is_dated:
+        return max(int(tick), 1)
+    return str(np.datetime64(int(tick), "us").astype("M8[m]")).removesuffix("T00:00")
+
+
+def record_of(engine: Engine, encoder: Encoder) -> Record | None:
+    recent = engine.machine.recent
+    if not recent.width:
+        return None
+    used, segments = int(np.floor(recent.latest / recent.width)) - recent.first + 1, {}
+    for number, sums in enumerate(recent.segments[: recent.segment_count]):
+        column = encoder.columns[recent.segment_columns[number]]
+        if (text := column.texts.get(int(recent.segment_hashes[number]))) is not None:
+            segments[column.name, text] = sums[:used].astype(float)
+    sums = recent.sums[:used].copy()
+    return Record(sums, recent.first, recent.width, recent.latest, recent.is_dated, segments)
+
+
+def whole_record(records: dict[str, Record], by: str | None) -> Record | None:
+    """Each key becomes a segment."""
+    if not by or not records:
+        return next(iter(records.values()), None)
+    is_dated = any(record.is_dated for record in records.values())
+    own = {key: records[key] for key in sorted(records) if records[key].is_dated == is_dated}
+    width = _common_width(list(own.values()))
+    latest = max(record.latest for record in own.values())
+    last = int(np.floor(latest / width))
+    earliest = min(int(np.floor(record.first * record.width / width)) for record in own.values())
+    first = max(earliest, last + 1 - part.KEY_STRETCHES * 7 // 8)  # which every key still has
+    blank = np.zeros((last - first + 1, next(iter(own.values())).sums.shape[1]))
+    whole = Record(blank.copy(), first, width, latest, is_dated, {})
+    for key, record in own.items():
+        places = np.floor(record.starts / width).astype(np.int64) - first
+        np.add.at(sums := blank.copy(), places[places >= 0], record.sums[places >= 0])
+        whole.sums += sums
+        weight, labels = sums[:, part.WEIGHT], sums[:, part.LABELLED]
+        each = np.divide(labels, weight, out=np.zeros(len(sums)), where=weight > 0)
+        squares = (
+            sums[:, part.SQUARED_LOSS] - 2 * sums[:, part.LOSS_BASE] + sums[:, part.SQUARED_BASE]
+        )
+        parts = labels, each * sums[:, part.LOSS], each * sums[:, part.BASE], each**2 * squares
+        whole.segments[by, key] = np.column_stack(parts)
+    return whole
+
+
+def _common_width(records: Sequence[Record]) -> float:
+    """Widths differ by powers of two. A few sparse keys must not blur the others."""
+    ordered = sorted(records, key=lambda record: record.width)
+    rows = np.cumsum([record.column(part.ROWS).sum() for record in ordered])
+    return ordered[int(np.searchsorted(rows, _COMMON_SHARE * rows[-1]))].width

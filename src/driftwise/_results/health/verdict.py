@@ -1,0 +1,97 @@
+"""The status, from all the findings."""
+
+from typing import Any
+
+import numpy as np
+
+from driftwise._base.durations import DAY
+from driftwise._monitor.metrics import recent as part
+from driftwise._results.health.feed import due_rows, feed_findings
+from driftwise._results.health.findings import (
+    FAILING,
+    OK,
+    STATUSES,
+    UNKNOWN,
+    WARNING,
+    Evidence,
+    Finding,
+    number,
+)
+from driftwise._results.health.performance import (
+    against_baseline,
+    loss_name,
+    performance_findings,
+    plain_loss,
+    relative_loss,
+    without_warm_up,
+)
+from driftwise._results.health.shifts import FEWEST_STRETCHES
+
+_FEWEST_LABELS, _FEWEST_LATELY = 300, 50
+_FEWEST_OF_A_CLASS = 10  # other than the commonest
+_LATELY_SHARE = 0.25  # of the rows whose labels are due
+
+
+def findings_in(evidence: Evidence | None) -> list[Finding]:
+    if evidence is None:
+        return []
+    return [*performance_findings(without_warm_up(evidence)), *feed_findings(evidence)]
+
+
+def _lately(evidence: Evidence) -> slice:
+    """From the last quarter of the rows that should have been scored by now."""
+    record = evidence.record
+    rows = due_rows(evidence)
+    if evidence.holds_labels:
+        rows = rows * (
+            np.arange(len(rows)) <= np.flatnonzero(record.column(part.LABELLED)).max(initial=-1)
+        )
+    total = np.cumsum(rows)
+    return slice(int(np.searchsorted(total, (1 - _LATELY_SHARE) * total[-1])), None)
+
+
+def _why_unknown(evidence: Evidence | None) -> str | None:
+    if evidence is None or not (labels := evidence.record.column(part.LABELLED)).any():
+        return "no answer has had its label yet"
+    if labels.sum() < _FEWEST_LABELS:
+        return (
+            f"only {labels.sum():,.0f} answers have had their labels, and it takes {_FEWEST_LABELS}"
+        )
+    if np.count_nonzero(labels) <= FEWEST_STRETCHES + 1:
+        return "the labelled rows cover too few times to show what is usual"
+    if (count := labels[_lately(evidence)].sum()) < _FEWEST_LATELY:
+        return f"only {count:,.0f} recent answers have had their labels"
+    actual, weight = (evidence.record.column(one).sum() for one in (part.ACTUAL, part.WEIGHT))
+    is_binary = not evidence.regress and len(evidence.labels) <= 2
+    if is_binary and min(actual, weight - actual) * labels.sum() < _FEWEST_OF_A_CLASS * weight:
+        return "too few of the labels are of the rarer class"
+    return None
+
+
+def _how_it_does(evidence: Evidence) -> str:
+    record, span = evidence.record, _lately(evidence)
+    labels = record.column(part.LABELLED)
+    last = int(np.flatnonzero(labels)[-1])
+    until = f", up to {str(record.since(last))[:10]}" * (
+        record.is_dated and record.latest - record.starts[last] > 2 * DAY
+    )
+    return (
+        f"on the last {labels[span].sum():,.0f} labels{until}, its {loss_name(evidence)} is "
+        f"{number(plain_loss(record).mean(span))}, "
+        f"{against_baseline(relative_loss(record).mean(span))} a simple baseline's"
+    )
+
+
+def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, Any]:
+    findings = sorted(findings, key=lambda one: STATUSES.index(one.severity))
+    unknown = _why_unknown(evidence)
+    status = findings[0].severity if findings else UNKNOWN if unknown else OK
+    if status == OK and evidence:
+        message = f"It does as well as usual: {_how_it_does(evidence)}"
+    else:
+        message = {
+            FAILING: "Recent labels show that it does clearly worse than it did",
+            WARNING: "Something has changed, and harm to the whole is not shown, or not yet",
+            UNKNOWN: f"Nothing is seen to be broken, but {unknown}",
+        }[status]
+    return {"status": status, "message": message, "findings": [one.to_dict() for one in findings]}
