@@ -244,17 +244,23 @@ def _join(test: Doubles, memory: int) -> None:
     test[_RUN_BLOCKS] = test[_RUN_SUM] = test[_RUN_SQUARES] = 0
 
 
+@inlined
+def _is_still_out(watch: InputWatch, log: AlarmLog, column: int, alarm: int) -> bool:
+    """Whether the block lies nearer to where the alarm found the column than to where it was."""
+    statistic = log.statistics[alarm]
+    before, after = log.means[alarm, BEFORE, statistic], log.means[alarm, AFTER, statistic]
+    return bool((_block_mean(watch, column, statistic) - before) / (after - before) > 0.6)
+
+
 @kernel
 def _update_alarm(
     watch: InputWatch, log: AlarmLog, column: int, threshold: float, row: int, time: float
 ) -> None:
     tests, alarm = watch.references[column], place_of(log, watch.alarms[column])
     if alarm >= 0 and log.states[alarm] == ENDED:
-        statistic = log.statistics[alarm]
-        before, after = log.means[alarm, BEFORE, statistic], log.means[alarm, AFTER, statistic]
         if time - log.last_times[alarm] > CYCLE_SECONDS:
             log.states[alarm] = FIRM
-        elif (_block_mean(watch, column, statistic) - before) / (after - before) > 0.6:
+        elif _is_still_out(watch, log, column, alarm):
             log.states[alarm] = TAKEN_BACK  # it has come round again
     if alarm < 0 or log.states[alarm] != OPEN:
         alarm = _raise_if_due(watch, log, column, threshold, row)
@@ -266,7 +272,11 @@ def _update_alarm(
         return
     log.margins[alarm] = max(log.margins[alarm], test[_EVIDENCE] - threshold)
     log.last_times[alarm] = time
-    may_be_a_cycle = log.ages[alarm] < CYCLE_SECONDS and time - test[_RUN_TIME] < PHASE_SECONDS
+    # With few rows a day, evidence takes days to drain after a weekend has ended.
+    is_phase = time - test[_RUN_TIME] < PHASE_SECONDS or not _is_still_out(
+        watch, log, column, alarm
+    )
+    may_be_a_cycle = log.ages[alarm] < CYCLE_SECONDS and is_phase
     has_grown = test[_RUN_BLOCKS] >= 2 * _FEWEST_BLOCKS or log.margins[alarm] >= 2 * _MOST_EVIDENCE
     if has_grown and not may_be_a_cycle:
         log.states[alarm] = FIRM

@@ -72,9 +72,8 @@ def _how_it_does(evidence: Evidence) -> str:
     record, span = evidence.record, _lately(evidence)
     labels = record.column(part.LABELLED)
     last = int(np.flatnonzero(labels)[-1])
-    until = f", up to {str(record.since(last))[:10]}" * (
-        record.is_dated and record.latest - record.starts[last] > 2 * DAY
-    )
+    is_old = record.is_dated and record.latest - record.starts[last] > 2 * DAY
+    until = f", up to {str(record.since(last))[:10]}" if is_old else ""
     return (
         f"on the last {labels[span].sum():,.0f} labels{until}, its {loss_name(evidence)} is "
         f"{number(plain_loss(record).mean(span))}, "
