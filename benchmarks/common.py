@@ -44,6 +44,7 @@ ENVIRONMENTS = {
         "torch==2.13.0",
     ],
     "nannyml": ["nannyml==0.13.*", "statsmodels"],
+    "evidently": ["evidently==0.7.*", "pandas<3", "pyarrow"],
     "forecast": ["statsforecast==2.*", "mlforecast==1.*", "lightgbm==4.*", "pyarrow"],
     "mrcpy": ["MRCpy==3.0.0", "scikit-learn==1.5.*", "torch==2.13.0"],
 }

@@ -140,6 +140,15 @@ def nannyml_errors(path, labelled):
     return errors
 
 
+def drill_alerts(tool, reference_days, last, *runs):
+    """Each run is a log's path and the first morning that counts, joined by a colon."""
+    import health_peers
+
+    alerts = getattr(health_peers, f"{tool}_alerts")
+    pairs = (run.rsplit(":", 1) for run in runs)
+    return [alerts(path, int(reference_days), int(first), int(last)) for path, first in pairs]
+
+
 def export(name, path):
     from river import datasets
     from river.datasets import synth

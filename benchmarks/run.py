@@ -7,9 +7,11 @@ import bench_alarms
 import bench_amrc
 import bench_daily
 import bench_forecast
+import bench_health
 import bench_job_risk
 import bench_jobs
 import bench_live
+import bench_maturity
 import bench_report
 import bench_risk
 import bench_serve
@@ -28,6 +30,8 @@ if __name__ == "__main__":
         bench_window,
         bench_risk,
         bench_job_risk,
+        bench_health,
+        bench_maturity,
         bench_alarms,
         bench_live,
         bench_serve,

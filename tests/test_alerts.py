@@ -50,7 +50,8 @@ def test_the_budget_is_kept_and_spent_on_the_likeliest_rows(budget, dates_only):
     lead = result.models[0]
     assert lead["alerts"] == said.alert.sum()
     assert lead["alert_precision"] == pytest.approx(said[said.alert].is_fraud.mean())
-    assert lead["alert_recall"] == pytest.approx(said[said.is_fraud].alert.mean())
+    answered = said.dropna(subset="prediction")
+    assert lead["alert_recall"] == pytest.approx(answered[answered.is_fraud].alert.mean())
 
 
 def test_alerts_equal_their_reference_live_and_read_no_later_row(tmp_path):

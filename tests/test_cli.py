@@ -73,7 +73,7 @@ def test_the_main_job(tmp_path):
         "set",
     ]
     assert rows.row.tolist() == list(range(1, summary["rows"] + 1))
-    labelled = rows.dropna(subset="actual")
+    labelled = rows.dropna(subset=["actual", "prediction"])
     assert (labelled.prediction != labelled.actual).mean() == pytest.approx(
         summary["models"][0]["error"]
     )

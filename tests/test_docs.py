@@ -30,7 +30,13 @@ PUBLIC = {
     for name in module.__all__
 }
 # Users are handed these, and never call their constructors.
-NOT_CONSTRUCTED = (driftwise.InputError, driftwise.Model, driftwise.Result, driftwise.Simulation)
+NOT_CONSTRUCTED = (
+    driftwise.InputError,
+    driftwise.UnfitError,
+    driftwise.Model,
+    driftwise.Result,
+    driftwise.Simulation,
+)
 
 
 def examples_in(page):

@@ -184,3 +184,26 @@ def test_a_question_teaches_nothing_about_how_dates_are_written():
     model.predict_many([{"at": "13/02/2024", "x": 1.0}])
     model.learn_one({"at": "02/13/2024", "x": 1.0}, "a")
     assert model.result().rows == 51
+
+
+def test_a_mistyped_month_among_weekly_batches_does_not_move_the_clock(tmp_path):
+    frame = hourly(0, 800).assign(at=START + pd.to_timedelta(np.arange(800) // 40 * 7, "D"))
+    frame.loc[610, "at"] += pd.Timedelta("31D")
+    with driftwise.Stream(tmp_path, **ASSUMING) as stream:
+        answers = stream.process_many(events_of(frame[:640], labels=False))
+        assert "clock" in answers[610]["warning"]
+        assert summary(stream)["assumed"] == 600
+
+
+def test_the_id_of_a_whole_number_is_the_same_however_it_is_written(tmp_path):
+    with driftwise.Stream(tmp_path, model="sgd") as stream:
+        stream.process({"id": 7, "x": {"a": 1}})
+        assert stream.process('{"id": 7.0, "y": "a"}')["learned"]
+
+
+def test_a_label_for_an_event_with_none_of_the_columns_is_not_learned(tmp_path):
+    with driftwise.Stream(tmp_path, model="sgd") as stream:
+        stream.process_many(events_of(hourly(0, 100)))
+        stream.process({"id": "odd", "x": {"other": 1}})
+        assert not stream.process({"id": "odd", "y": "a"})["learned"]
+        assert summary(stream)["models"][0]["scored"] == 100

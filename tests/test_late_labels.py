@@ -182,7 +182,8 @@ def test_a_stream_assumes_labels_and_counts_those_that_come_too_late(tmp_path):
         assert "late" in stream.process({"id": 1, "y": "fraud"})["reason"]
         assert stream.process({"id": 2, "y": "fraud"})["learned"]
         result = stream.result().to_dict()
-    assert (result["assumed"], result["late_labels"], result["pending"]) == (1, 1, 1)
+    # The report for row 2 is held until its day is over, and row 3 has none.
+    assert (result["assumed"], result["late_labels"], result["pending"]) == (1, 1, 2)
     with pytest.raises(driftwise.InputError, match="`after` differs"):
         driftwise.Stream(tmp_path, **options | {"after": "2d"})
 

@@ -50,12 +50,9 @@ def test_classification_metrics(weight):
     frame = messy_frame(rows=3000).assign(w=np.random.default_rng(0).integers(1, 5, 3000))
     frame.loc[5::50, "y"] = None
     result = driftwise.evaluate(frame, "y", model="fast", weight=weight, predictions=True)
-    rows, (entry, majority, _) = result.predictions.to_pandas()[frame.y.notna()], result.models
-    truth, said, weights = (
-        rows.actual,
-        rows.prediction.fillna("none"),
-        frame.w[frame.y.notna()] if weight else None,
-    )
+    rows = result.predictions.to_pandas().dropna(subset=["actual", "prediction"])
+    entry, majority, _ = result.models
+    truth, said, weights = rows.actual, rows.prediction, frame.w[rows.index] if weight else None
     assert (result.rows, entry["scored"]) == (3000, 2940)
     assert entry["error"] == pytest.approx(
         1 - metrics.accuracy_score(truth, said, sample_weight=weights)
@@ -74,7 +71,7 @@ def test_classification_metrics(weight):
     ]
     assert entry["auc"] == pytest.approx(np.mean(areas), abs=1e-3)
     chances = np.nan_to_num([row[f"p_{row['actual']}"] for row in rows.to_dict("records")])
-    chances = np.where(chances > 0, chances, 1 / (np.arange(len(chances)) + 2))
+    chances = np.where(chances > 0, chances, 1 / (np.arange(len(chances)) + 3))
     assert entry["log_loss"] == pytest.approx(np.average(-np.log(chances), weights=weights))
 
 
@@ -125,6 +122,7 @@ def test_each_key_has_the_model_that_its_rows_alone_would_give(tmp_path):
         )
         assert rows.risk[rows.key == entry["key"]].tolist() == alone.predictions["risk"].to_pylist()
         assert entry["models"][0]["error"] == alone.models[0]["error"]
+    rows = rows.dropna(subset="prediction")
     assert summary["models"][0]["error"] == pytest.approx((rows.prediction != rows.actual).mean())
 
     driftwise.save(

@@ -72,7 +72,8 @@ def test_the_page_gives_the_figures_of_the_result_and_the_rows(reader, broken):
     result, table = broken
     summary, page = result.to_dict(), reader.open(result._page())
     lead, best = result.models[0], min(one["error"] for one in result.models[2:])
-    assert page.inner_text("#headline") == "It beats the simple rules, but has lately got worse."
+    assert page.inner_text("#headline") == "It is failing."
+    assert page.locator(".card").first.get_attribute("id") == "card-health"
     assert number(answer(page, "quality")) == pytest.approx(lead["error"], abs=SHARE)
     assert number(answer(page, "baseline")) == pytest.approx(1 - lead["error"] / best, abs=0.0051)
     expected = summary["unlabelled"]["expected_loss"]
@@ -200,7 +201,7 @@ def test_a_monitor_of_rare_events_is_judged_by_its_alerts(reader):
     result = driftwise.monitor(frame, "y", score="score", positive="fraud", time="at", alerts="2/d")
     lead, page = result.models[0], reader.open(result._page())
     assert number(answer(page, "quality")) == pytest.approx(lead["alert_recall"], abs=SHARE)
-    assert page.inner_text("#headline").startswith("It finds fraud better than chance")
+    assert page.inner_text("#headline").endswith("It finds fraud better than chance.")
     assert "the budget, 2" in page.inner_text("#budget")
     curve = chart(page, "Precision and recall")
     curve.hover()
@@ -236,7 +237,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(reader):
 def test_ten_rows_show_in_a_notebook(reader):
     result = driftwise.evaluate(plain_frame(rows=10), "y", model="fast")
     frame = reader.load(result._repr_html_()).frame_locator("iframe")
-    assert frame.locator("#card-trend .answer").inner_text() == "Too early to say"
+    assert frame.locator("#card-health .answer").inner_text() == "Unknown"
     assert "With 10 labelled rows" in frame.locator("#attention").inner_text()
     assert reading(chart(frame, "How often"), "Home")[0] == "row 1"
 
@@ -269,7 +270,7 @@ def test_ten_thousand_keys(reader):
     assert page.inner_text("#keys .finder .note") == "10 of 10,000 shown"
     page.fill("#keys input", "k7-99")
     page.click("#keys tbody button")
-    rows = table[table.key == "k7"]
+    rows = table[table.key == "k7"].dropna(subset="prediction")
     assert number(cells(page.locator("#keys table"))[0][2]) == pytest.approx(
         (rows.y != rows.prediction).mean(), abs=SHARE
     )
@@ -319,12 +320,12 @@ def test_a_model_from_an_earlier_release_keeps_its_past(name):
 
 def test_it_says_when_the_model_is_getting_worse():
     frame = plain_frame(rows=4000)
-    assert "It is holding steady" in repr(driftwise.evaluate(frame, "y", model="fast"))
+    assert repr(driftwise.evaluate(frame, "y", model="fast")).startswith("Health: ok.")
     frame.loc[3600:, "y"] = frame.y[:400].to_numpy()
     said = " ".join(repr(driftwise.evaluate(frame, "y", model="fast")).split())
     assert re.search(r"Alarm: the loss rose from row 3,[56]\d\d", said)
     assert "unit" not in said
-    assert "holding steady" not in said
+    assert said.startswith("Health: failing.")
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,9 @@ ERRORS = {
 @given(st.sampled_from(list(ERRORS)), st.integers(0, 150), st.booleans())
 def test_the_guarantees_for_a_quantity_hold_against_adversaries(adversary, most_waiting, in_bursts):
     monitor, waiting, gaps, largest = driftwise.Monitor("regress"), [], [0.0], 10.0
-    for index in range(2500):
-        waiting.append((index, monitor.watch_one(index, 100.0 * (index % 2))))
+    # In no pattern, or a label's delay within a burst would depend on its value.
+    for index, said in enumerate(np.random.default_rng(0).choice([0.0, 100.0], 2500)):
+        waiting.append((index, monitor.watch_one(index, said)))
         for _ in range(0 if len(waiting) <= most_waiting else len(waiting) if in_bursts else 1):
             row, forecast = waiting.pop(0)
             error = 1.0 if forecast.risk is None else ERRORS[adversary](forecast.risk)
@@ -128,14 +129,14 @@ def test_risk_and_sets_add_up(spec, delay):
     result = driftwise.evaluate(
         noisy_frame("classify"), "y", model=spec, delay=delay, predictions=True
     )
-    entry, rows = result.models[0], result.predictions.to_pandas()
+    entry, rows = result.models[0], result.predictions.to_pandas()[delay + 1 :]
     assert entry["mean_risk"] == pytest.approx(entry["error"], abs=0.01)
     assert 0.885 <= entry["coverage"] <= 0.915
     sets = rows.set.str.split("|")
     assert np.mean(
         [str(y) in members for y, members in zip(rows.actual, sets, strict=True)]
     ) == pytest.approx(entry["coverage"])
-    assert sets[delay + 1 :].map(len).mean() == pytest.approx(entry["mean_width"])
+    assert sets.map(len).mean() == pytest.approx(entry["mean_width"])
     assert (rows.set != "").all()
 
 
@@ -174,7 +175,7 @@ def test_abstaining_removes_the_riskiest_rows():
     )
     entry, rows = result.models[0], result.predictions.to_pandas()
     assert (rows.prediction.isna() == (rows.risk > 0.1)).all()
-    assert entry["abstained"] == pytest.approx(rows.abstained.mean())
+    assert entry["abstained"] == pytest.approx(rows.abstained[1:].mean())
     assert entry["loss_when_answered"] < entry["error"] / 2
     assert result.model.forecast_one({"a": 0.0, "b": 0.0}).abstained
 

@@ -118,7 +118,7 @@ def test_each_classs_coverage_is_shown_and_can_be_asked_for():
     usual = driftwise.evaluate(rare_frame(), "y", model="fast")
     assert usual.models[0]["classes"]["true"]["coverage"] < 0.2
     assert "`cover_each_class=True`" in repr(usual)
-    assert "ties with" in repr(usual)
+    assert "the error rate says little" in repr(usual)
     risk = driftwise.RiskOptions(cover_each_class=True)
     result = driftwise.evaluate(rare_frame(), "y", model="fast", risk=risk, predictions=True)
     rows = result.predictions.to_pandas().query("actual")

@@ -86,7 +86,7 @@ def test_many_clients_share_commits(server):
     def client(own):
         connection = http.client.HTTPConnection("127.0.0.1", server.port)
         answers = []
-        for event in [*own, *({"id": row["id"], "y": "y"} for row in own)]:
+        for event in [*own, *({"id": row["id"], "y": "ny"[row["x"]["a"] % 2]} for row in own)]:
             connection.request("POST", "/events", json.dumps(event))
             answers.append(json.load(connection.getresponse()))
         connection.close()

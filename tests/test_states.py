@@ -17,7 +17,7 @@ from driftwise._storage import states
 
 def run_days(path, frame, days):
     for day in days:
-        chosen = {"resume": path} if day else {"target": "y", "model": "sgd"}
+        chosen = {"resume": path} if day else {"target": "y", "model": "sgd", "keep": 5}
         driftwise.evaluate(frame[100 * day : 100 * day + 100], save=path, **chosen)
 
 

@@ -83,7 +83,7 @@ def test_late_labels_count_in_the_stretch_of_their_row():
         model.label_one(number, frame.y[number])
     result = model.result()
     sums = result._findings.courses[""].sums
-    assert sums[:, trail.WEIGHT].tolist() == [4] * 500 + [2] * 250
+    assert sums[:, trail.WEIGHT].tolist() == [3] + [4] * 499 + [2] * 250  # none answered row 1
     assert sums[:, trail.WAITING_ROWS].tolist() == [0] * 500 + [2] * 250
     assert sums[:, trail.WAITING_RISK].sum() / 500 == pytest.approx(
         result.to_dict()["unlabelled"]["expected_loss"]

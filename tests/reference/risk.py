@@ -243,6 +243,7 @@ class Sizes:
         self.ends = defaultdict(lambda: np.zeros(2))
         self.ends[None] += math.log(-math.log(allowed))
         self.ratios, self.rates, self.errors, self.bases, self.predictions = [], [], [], [], []
+        self.sizes = []
 
     def average(self, values):
         return faded(0.0, self.rates, values)
@@ -287,6 +288,7 @@ class Sizes:
                 self.ends[term] = (self.ends[term] + share * steps).clip(-5, 5)
         self.rates.append(weight / min((150 + 2 * lag) * self.variance, 5000, count))
         self.errors.append(error)
+        self.sizes.append(size)
         self.bases.append(error / factor)
         self.predictions.append(abs(row.prediction))
 
@@ -295,6 +297,7 @@ def risks_and_intervals(rows, coverage):
     """Each row's risk, and the two ends of its interval."""
     allowed, labels, learned = 1 - coverage, Labels(), Learned()
     model, said, surprises, misses, truths = Sizes(allowed), [], [], [], []
+    settled_risks = []
 
     def terms_of(row, level):
         """With their learning rates. The prediction's own goes by the name None."""
@@ -315,7 +318,13 @@ def risks_and_intervals(rows, coverage):
             _, size, distances = model.answer(now.signals, terms_of(row, now.level))
             unit = math.sqrt(model.average(np.square(model.errors)))
             push = pull(sum(surprises) / unit, labels.lag, labels.reach)
-            now.risk = max(size * (1 + min(push, 3)), unit * max(push, 0) * min(push, 1), 0)
+            now.risk = max(size * (1 + min(push, 3)), unit * push * min(push, 1))
+            if push < 0:
+                estimated = model.average(model.sizes)
+                surplus = max(1 - model.average(model.errors) / estimated, 0) if estimated else 0
+                largest = max(*model.errors, *settled_risks, 0)
+                needed = -pull(sum(surprises) / largest, labels.lag, labels.reach)
+                now.risk = max(size * (1 - max(min(-push, 0.25 + 0.75 * surplus), needed)), 0)
             push = pull(floored_sum(misses), allowed * labels.lag, 2 * labels.reach)
             if push < 1 and count >= 1 / allowed - 1 - 1e-6:
                 below, above = distances * math.exp(8 * push) * (1 + 6 / count)
@@ -330,6 +339,7 @@ def risks_and_intervals(rows, coverage):
         truths.append(row.truth)
         if not math.isnan(then.risk):
             surprises.append(weight * (counted - then.risk))
+            settled_risks.append(then.risk)
         if then.upper < math.inf or floored_sum(misses) > 0:
             missed = not then.lower <= row.truth <= then.upper
             misses.append((weight * (missed - allowed), -2 * labels.reach))

@@ -16,7 +16,7 @@ def stretch_sums(table, most, regress):
     for start in range(0, len(table), length):
         rows = table.iloc[start : start + length]
         known = rows[rows.y.notna()]
-        if regress and start == 0:
+        if start == 0:
             known = known.iloc[1:]  # the first row came before any label
         waiting, risky = rows[rows.y.isna()], known[known.risk.notna()]
         losses = (known.y - known.prediction).abs() if regress else known.y != known.prediction

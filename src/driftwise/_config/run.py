@@ -23,7 +23,8 @@ class ModelChoice(Checked):
     model: Any = option(
         None, list, "SPEC",
         "NAME or NAME:key=value,…; auto by default. The first answers; others compete.",
-        "evaluate stream simulate warm promote", OnResume.FIXED, "str, a new model, or a list of them",
+        "evaluate stream simulate warm promote", OnResume.FIXED,
+        "str, a new model, or a list of them",
         own_help={
             "warm": "Only this model, and not every one.",
             "promote": "The model that is to answer from now on.",

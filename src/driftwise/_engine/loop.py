@@ -81,7 +81,7 @@ from driftwise._monitor.metrics.tracks import Tracks, track
 from driftwise._monitor.metrics.trail import Trail, note_label, note_row, note_unlabelled
 from driftwise._monitor.reasons.effects import Reasons, learn_reasons, list_reasons, plan_reasons
 from driftwise._monitor.risk.alerts import Alerts, count_alert, decide, spend
-from driftwise._monitor.risk.case import Assessor, Case, covers, is_blind, loss_of
+from driftwise._monitor.risk.case import Assessor, Case, covers, is_blind, loss_of, note_doubt
 from driftwise._monitor.risk.feedback import Feedback, measure, settle
 
 # Why the loop stopped.
@@ -450,6 +450,8 @@ def _arrive(machine: Machine, index: int) -> None:
     note_row(machine.trail, row, forecast, not machine.learner.needs_labels)
     if machine.watch._is_on and machine._measures_risk and forecast.weight > 0:
         machine.watch.see_row(machine.feedback.case)
+    if forecast.choice >= 0 and machine.learner.needs_labels:
+        note_doubt(machine.feedback.case)
     count_row(machine.days, forecast)
     note_arrival(machine.recent, forecast)
     forecast.stage = AWAITED
@@ -501,7 +503,7 @@ def _deliver(machine: Machine, slot: int, due: int) -> int:
 def _is_held(machine: Machine, slot: int, now: int) -> bool:
     forecast, is_new = machine._forecast, machine._forecast.stage == BROUGHT
     if is_new:
-        note_delay(machine.maturity, forecast, now)
+        note_delay(machine.maturity, forecast, now, machine.learned)
         forecast.stage = REPORTED
     mature = mature_at(machine.maturity, forecast, now)
     if mature > now:

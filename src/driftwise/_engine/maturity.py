@@ -105,8 +105,8 @@ def _group_of(maturity: Maturity, target: float) -> int:
 
 
 @kernel
-def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
-    """Take in a label that has come."""
+def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int, counted: int) -> None:
+    """Take in a label that has come, after `counted` that were learned."""
     start = start_of(maturity, forecast)
     delay = max(now - start, 0)
     units = delay / 1e6 if maturity.goes_by_time else float(delay)
@@ -119,7 +119,8 @@ def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
     maturity.labels += 1
     if maturity.labels == 1:
         maturity.first_start = start
-    _suspect(maturity, forecast, now)
+    if counted < maturity.rows:  # or it had a past before it kept delays, and is not starting
+        _suspect(maturity, forecast, now)
     is_due = maturity.labels - maturity.last_review >= min(maturity.labels // 16, 512)
     if is_due or groups != maturity.groups:
         _review(maturity)

@@ -37,7 +37,9 @@ def _reach(clock: Longs, is_dated: bool) -> int:
     """How far ahead a time may be, and still be believed."""
     gaps = _BATCH_GAPS if clock[ROWS] > _BATCH_ROWS * clock[GAPS] else _USUAL_GAPS
     usual = gaps * min(clock[GAP], _ENDLESS // _USUAL_GAPS)
-    if clock[ROWS] < _FEWEST_AGREEING or (clock[GAPS] < _FEWEST_GAPS and not is_dated):
+    # A few rows, or a few more at one time, count for no more than those that follow.
+    is_new = clock[ROWS] < (_FEWEST_AGREEING if clock[GAPS] else _MOST_AGREEING)
+    if is_new or (clock[GAPS] < _FEWEST_GAPS and not is_dated):
         return _ENDLESS
     if clock[GAPS] < _FEWEST_GAPS:
         return int(max(usual, _FIRST_REACH))

@@ -9,10 +9,9 @@ import numpy as np
 from driftwise._contract.cells import are_categories
 from driftwise._io.parsing.times import as_datetime
 from driftwise._monitor.alarms import inputs, log
+from driftwise._monitor.alarms.sudden import GROSS_DOUBLINGS, NEARLY_ALL, sudden_changes
 from driftwise._monitor.alarms.watch import FIRST_INPUT, ModelWatch
 
-_GROSS_DOUBLINGS = 2.5  # a change so large is no ordinary daily swing
-_NEARLY_ALL = 0.9
 _FEWEST_LABELS = 30  # on each side, for a loss to be given
 _HURT_ERRORS, _HURT_SHARE = 3.0, 0.1  # the loss rose by so many standard errors, and by this share
 _HARMLESS_SHARE = 0.4  # a rise of this much must be ruled out
@@ -47,7 +46,7 @@ def _change(watch: ModelWatch, alarm: int) -> tuple[str, bool]:
     moved = np.nan_to_num(after - before)
     statistic, column = watch.log.statistics[alarm], watch.log.columns[alarm]
     if statistic == inputs.MISSING or moved[inputs.MISSING] > 0.5:
-        is_gross = abs(moved[inputs.MISSING]) > _NEARLY_ALL
+        is_gross = abs(moved[inputs.MISSING]) > NEARLY_ALL
         return "missing" if moved[inputs.MISSING] > 0 else "filled", is_gross
     if after[inputs.MOVES] < 0.02 < before[inputs.MOVES] / 5:
         return "constant", before[inputs.MOVES] > 0.5
@@ -56,8 +55,8 @@ def _change(watch: ModelWatch, alarm: int) -> tuple[str, bool]:
     if are_categories(watch.inputs.last_cells[column : column + 1])[0]:
         return "mix", False
     step, level = moved[inputs.STEP], moved[inputs.LEVEL]
-    is_gross = max(abs(step), abs(level)) > _GROSS_DOUBLINGS
-    is_rescaled = step > _GROSS_DOUBLINGS or after[inputs.STEP] < before[inputs.STEP] / 8
+    is_gross = max(abs(step), abs(level)) > GROSS_DOUBLINGS
+    is_rescaled = step > GROSS_DOUBLINGS or after[inputs.STEP] < before[inputs.STEP] / 8
     if is_rescaled and column >= FIRST_INPUT:  # the model's output has no unit to change
         return "larger scale" if step > 0 else "smaller scale", True
     if statistic == inputs.LEVEL or abs(level) > abs(step):
@@ -134,6 +133,14 @@ def alarms_of(watch: ModelWatch, names: list[str]) -> list[dict[str, Any]]:
             }
         )
     return found
+
+
+def sudden_inputs(watch: ModelWatch, names: list[str]) -> list[dict[str, Any]]:
+    return [
+        {"kind": "input", "feature": names[column - FIRST_INPUT], "change": change}
+        for column, change in sudden_changes(watch.inputs)
+        if column >= FIRST_INPUT
+    ]
 
 
 def ranked(alarms_by_key: dict[str, list[dict[str, Any]]], is_keyed: bool) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from driftwise._learners.catalogue import Spec
 from driftwise._monitor.alarms.watch import ModelWatch
 from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.metrics.outcome import RANKED_CODE
-from driftwise._results.alarms import alarms_of
+from driftwise._results.alarms import alarms_of, sudden_inputs
 from driftwise._results.changes import changes_of
 from driftwise._results.course import Course, columns_of, course_of
 from driftwise._results.health.record import Record, record_of
@@ -51,6 +51,7 @@ class Findings:
     late_labels: int
     notices: dict[str, Notice]
     alarms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
+    sudden: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by key
     courses: dict[str, Course] = field(default_factory=dict)  # by key
     records: dict[str, Record] = field(default_factory=dict)  # by key
     days: dict[str, DaySums] = field(default_factory=dict)  # by key
@@ -105,6 +106,7 @@ def findings_of(models: ModelSet) -> Findings:
         watches = (one.machine.watch for one in engines[key])
         watch = next((one for one in watches if isinstance(one, ModelWatch)), None)
         findings.alarms[key] = alarms_of(watch, encoder.column_names()) if watch else []
+        findings.sudden[key] = sudden_inputs(watch, encoder.column_names()) if watch else []
         course = findings.courses[key] = course_of(engines[key], encoder, models.rows)
         if alarmed := [one["feature"] for one in findings.alarms[key] if one["kind"] != "error"]:
             course.columns = columns_of(engines[key][0].machine, encoder, alarmed)
@@ -139,6 +141,7 @@ def merged(parts: Sequence[Findings]) -> Findings:
             whole.positive = whole.positive or part.positive
             whole.tallies |= part.tallies
             whole.alarms |= part.alarms
+            whole.sudden |= part.sudden
             whole.courses |= part.courses
             whole.records |= part.records
             whole.days |= part.days

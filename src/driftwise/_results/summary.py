@@ -119,13 +119,11 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
             "If it is the probability of one fixed class, give it as `score`"
         )
     spellings = collections.defaultdict(list)
-    for label, counts in lead.confusion.items():
-        spellings["".join(label.split()).casefold()].append(
-            f"{shown(label)} ({counts[column.ACTUAL]:,.0f})"
-        )
+    for label, count in lead.label_weights().items():
+        spellings["".join(label.split()).casefold()].append(f"{shown(label)} ({count:,.0f})")
         if label in findings.padded_labels:
             notes.append(
-                f"the label {shown(label)} ({counts[column.ACTUAL]:,.0f} rows) comes both with and "
+                f"the label {shown(label)} ({count:,.0f} rows) comes both with and "
                 "without spaces around it. They count as one class"
             )
     notes += [

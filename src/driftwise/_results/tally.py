@@ -25,11 +25,17 @@ class Tally:
     sums: dict[str, float]
     coverage: dict[str, Doubles]
     promises: dict[str, Doubles]
+    unanswered: dict[str, float]
     facts: dict[str, Any] = field(default_factory=dict)  # of one engine; they do not add up
 
     @property
     def totals(self) -> Doubles:
         return np.asarray(self.timeline.sum(0))
+
+    def label_weights(self) -> dict[str, float]:
+        """Of all scored rows, whether or not they were answered."""
+        weights = {name: float(counts[column.ACTUAL]) for name, counts in self.confusion.items()}
+        return weights | {name: weights.get(name, 0) + one for name, one in self.unanswered.items()}
 
     def timeline_at(self, shift: int) -> Doubles2:
         coarse = np.zeros_like(self.timeline)
@@ -63,6 +69,10 @@ def tally_of(engine: Engine, labels: Sequence[Any]) -> Tally:
             if code < len(scores.coverage)
         },
         {identity_of(labels[code]): promise for code, promise in class_promises(machine).items()},
+        {
+            identity_of(labels[code]): float(scores.unanswered[code])
+            for code in np.flatnonzero(scores.unanswered).tolist()
+        },
         audit_facts(machine),
     )
 
@@ -88,7 +98,7 @@ def combined(tallies: Sequence[Tally]) -> Tally:
         reliability += tally.reliability
     parts = (
         added([getattr(tally, name) for tally in tallies])
-        for name in ("confusion", "odds", "sums", "coverage", "promises")
+        for name in ("confusion", "odds", "sums", "coverage", "promises", "unanswered")
     )
     return Tally(timeline, shift, reliability, *parts)
 

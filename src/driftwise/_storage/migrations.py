@@ -185,7 +185,9 @@ _RENAMED_IN_3 = {
 def _engine_2_to_3(old: Arrays) -> Arrays:
     parts = ["usual_weight", "feedback.case.usual_weight", "days", "recent", "maturity"]
     parts += ["last_target", "learner.median", "reasons.last_label_size", "reasons.last_label_fits"]
-    new: Arrays = dict.fromkeys(parts)
+    parts += ["feedback.case.answers", "feedback.case.mean_doubt", "scores.unanswered"]
+    averages = "mean_error", "mean_size", "averaged", "labelled_doubt", "labelled_estimate"
+    new: Arrays = dict.fromkeys([*parts, *(f"feedback.assessor.{name}" for name in averages)])
     # A label that a waiting row has been given was scored, and is learned as it would have been.
     are_scored: Any = old["pending.forecasts.scored"]
     new["pending.forecasts.stage"] = np.array(are_scored)

@@ -35,6 +35,7 @@ from driftwise._learners.auto.words import Words
 FAMILIES: dict[str, type[Family]] = {
     family.name: family for family in (Linear, Statistics, Kalman, Neighbours, Trees)
 }
+_TEMPERED_LABELS = 30
 _LONE_CLASS_ROWS = 15  # a class seen once gets at most so many times the rate of new classes
 _PRIOR_MEMORY = 20_000  # rows
 _WARM_UP_ROWS = 4  # targets that only fix the units, so that a wild first one cannot
@@ -170,6 +171,8 @@ class Ensemble(Learner):
             self.refiners[index].predict(inputs)
         if self.lone_classes and self._doubts_lone_classes:
             _limit_lone_classes(self, row)
+        if row.learned < _TEMPERED_LABELS and self._doubts_lone_classes and not inputs.regress:
+            _temper(row)
 
     @compiled
     def learn(self, row: Row) -> None:
@@ -235,6 +238,14 @@ def _limit_lone_classes(model: Ensemble, row: Row) -> None:
         mass += row.answer[label]
     for label in range(row.classes):
         row.answer[label] /= mass
+
+
+@inlined
+def _temper(row: Row) -> None:
+    """A handful of labels justify little confidence: Laplace's rule, fading out."""
+    share = 2 / (row.learned + 2) * (1 - row.learned / _TEMPERED_LABELS)
+    for label in range(row.classes):
+        row.answer[label] += share * (1 / row.classes - row.answer[label])
 
 
 @inlined

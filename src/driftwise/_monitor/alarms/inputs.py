@@ -40,10 +40,10 @@ BLOCK_ROWS = 64
 # For a number, LEVEL and STEP are its distances from the usual value and from the last, counted in
 # doublings. For a category they are two arbitrary numbers, whose means follow the mix.
 LEVEL, STEP, MOVES, MISSING, NOVEL = range(STATISTICS)
-_VALUES, _VALID, _LAST, _COUNTS, _SUMS, _SQUARES, _DIFFERENCES, _BLOCK_PARTS = range(8)
+_VALUES, _VALID, _LAST, COUNTS, SUMS, _SQUARES, _DIFFERENCES, _BLOCK_PARTS = range(8)
 # A statistic's reference, and the run of blocks that has not joined it yet.
-_BLOCKS, _MEAN, _BETWEEN, _WITHIN, _DIFFERENCE, _HIGHEST, _LOWEST = range(7)
-_EVIDENCE, _SIGN, _RUN_BLOCKS, _RUN_SUM, _RUN_SQUARES, _RUN_PEAK = range(7, 13)
+BLOCKS, MEAN, BETWEEN, _WITHIN, _DIFFERENCE, HIGHEST, LOWEST = range(7)
+_EVIDENCE, _SIGN, RUN_BLOCKS, _RUN_SUM, _RUN_SQUARES, RUN_PEAK = range(7, 13)
 _RUN_ROW, _RUN_TIME, _TEST_PARTS = range(13, 16)
 
 _FIRST_VALUES = 24  # that fix a number's usual value and spread
@@ -131,8 +131,8 @@ def add_cell(watch: InputWatch, column: int, cell: float, inverse_spread: float)
     now, is_valid = load(block, _VALUES), load(block, _VALID)
     difference = is_valid * (now - load(block, _LAST))
     store(block, _LAST, now)
-    store(block, _COUNTS, load(block, _COUNTS) + is_valid)
-    store(block, _SUMS, load(block, _SUMS) + is_valid * now)
+    store(block, COUNTS, load(block, COUNTS) + is_valid)
+    store(block, SUMS, load(block, SUMS) + is_valid * now)
     store(block, _SQUARES, load(block, _SQUARES) + is_valid * now * now)
     store(block, _DIFFERENCES, load(block, _DIFFERENCES) + difference * difference)
 
@@ -162,86 +162,86 @@ def close_block(watch: InputWatch, log: AlarmLog, row: int, time: float) -> None
     for column in range(len(watch.counts)):
         if not watch.counts[column]:
             continue
-        if not watch.references[column, MISSING, _BLOCKS]:
+        if not watch.references[column, MISSING, BLOCKS]:
             watch.start_times[column] = watch.block_time
         for statistic in range(STATISTICS):
-            if watch.blocks[column, _COUNTS, statistic] >= _FEWEST_CELLS:
+            if watch.blocks[column, COUNTS, statistic] >= _FEWEST_CELLS:
                 _test(watch, column, statistic, threshold)
         _update_alarm(watch, log, column, threshold, row, time)
-        for part in range(_COUNTS, _BLOCK_PARTS):
+        for part in range(COUNTS, _BLOCK_PARTS):
             store(watch.blocks[column], part, 0)
 
 
 @inlined
 def _block_mean(watch: InputWatch, column: int, statistic: int) -> float:
     block = watch.blocks[column]
-    return float(block[_SUMS, statistic]) / float(block[_COUNTS, statistic])
+    return float(block[SUMS, statistic]) / float(block[COUNTS, statistic])
 
 
 @inlined
 def _spell(test: Doubles, cells: float) -> float:
     """How many rows that follow each other are worth one independent row."""
-    variance = test[_WITHIN] + test[_BETWEEN]
+    variance = test[_WITHIN] + test[BETWEEN]
     return float(min(max(4 * variance / (test[_DIFFERENCE] + 1e-12) - 1, 1.0), cells))
 
 
 @inlined
 def _standard_error(test: Doubles, level: Doubles, cells: float) -> float:
     """Of a block's mean: as blocks have varied, and as rows that follow each other would."""
-    variance = (test[_WITHIN] + test[_BETWEEN]) * _spell(test, cells) / cells
-    error = np.sqrt(max(test[_BETWEEN], variance, _LEAST_ERROR**2))
+    variance = (test[_WITHIN] + test[BETWEEN]) * _spell(test, cells) / cells
+    error = np.sqrt(max(test[BETWEEN], variance, _LEAST_ERROR**2))
     # While a column's level wanders slowly, a few blocks show little of any statistic's range.
-    blocks = test[_BLOCKS] / (1 + _DEPENDENT_BLOCKS * _spell(level, cells) / cells)
+    blocks = test[BLOCKS] / (1 + _DEPENDENT_BLOCKS * _spell(level, cells) / cells)
     return float(error * (1 + _FEW_BLOCKS / blocks))
 
 
 @kernel
 def _test(watch: InputWatch, column: int, statistic: int, threshold: float) -> None:
     block, test = watch.blocks[column], watch.references[column, statistic]
-    cells, mean = block[_COUNTS, statistic], _block_mean(watch, column, statistic)
-    if not test[_RUN_BLOCKS]:
-        test[_SIGN] = 1.0 if mean > test[_MEAN] else -1.0
+    cells, mean = block[COUNTS, statistic], _block_mean(watch, column, statistic)
+    if not test[RUN_BLOCKS]:
+        test[_SIGN] = 1.0 if mean > test[MEAN] else -1.0
         test[_RUN_ROW] = watch.block_row
         test[_RUN_TIME] = watch.block_time
-        test[_RUN_PEAK] = mean
+        test[RUN_PEAK] = mean
     sign = test[_SIGN]
-    test[_RUN_BLOCKS] += 1
+    test[RUN_BLOCKS] += 1
     test[_RUN_SUM] += mean
     test[_RUN_SQUARES] += mean**2
-    test[_RUN_PEAK] = sign * max(sign * test[_RUN_PEAK], sign * mean)
-    if test[_BLOCKS] >= _FEWEST_BLOCKS and (statistic != NOVEL or sign > 0):
+    test[RUN_PEAK] = sign * max(sign * test[RUN_PEAK], sign * mean)
+    if test[BLOCKS] >= _FEWEST_BLOCKS and (statistic != NOVEL or sign > 0):
         error = _standard_error(test, watch.references[column, LEVEL], cells)
-        known = test[_HIGHEST] if sign > 0 else test[_LOWEST]
-        limit = max(sign * test[_MEAN] + _ALLOWANCE * error, sign * known)
+        known = test[HIGHEST] if sign > 0 else test[LOWEST]
+        limit = max(sign * test[MEAN] + _ALLOWANCE * error, sign * known)
         evidence = test[_EVIDENCE] + min((sign * mean - limit) / error, _MOST_EVIDENCE)
         test[_EVIDENCE] = min(max(evidence, 0.0), threshold + 2 * _MOST_EVIDENCE)
         if test[_EVIDENCE] > 0:
             return
     _join(test, _NOVEL_MEMORY_BLOCKS if statistic == NOVEL else _MEMORY_BLOCKS)
-    rate = 1 / test[_BLOCKS]
+    rate = 1 / test[BLOCKS]
     test[_WITHIN] += rate * (max(block[_SQUARES, statistic] / cells - mean**2, 0.0) - test[_WITHIN])
     test[_DIFFERENCE] += rate * (block[_DIFFERENCES, statistic] / cells - test[_DIFFERENCE])
     if statistic == NOVEL:  # its fall is no noise
-        test[_BETWEEN] = 0
+        test[BETWEEN] = 0
 
 
 @inlined
 def _join(test: Doubles, memory: int) -> None:
     """The run becomes part of the reference."""
-    blocks = test[_RUN_BLOCKS]
+    blocks = test[RUN_BLOCKS]
     mean = test[_RUN_SUM] / blocks
-    if not test[_BLOCKS]:
-        test[_HIGHEST] = -np.inf
-        test[_LOWEST] = np.inf
+    if not test[BLOCKS]:
+        test[HIGHEST] = -np.inf
+        test[LOWEST] = np.inf
     if blocks > 1:
-        test[_HIGHEST] = max(test[_HIGHEST], test[_RUN_PEAK])
-        test[_LOWEST] = min(test[_LOWEST], test[_RUN_PEAK])
-    test[_BLOCKS] += blocks
-    share = min(blocks / min(test[_BLOCKS], memory), 1.0)
-    variance, gap = max(test[_RUN_SQUARES] / blocks - mean**2, 0.0), mean - test[_MEAN]
-    test[_MEAN] += share * gap
-    test[_BETWEEN] = (1 - share) * (test[_BETWEEN] + share * gap**2) + share * variance
-    test[_RUN_BLOCKS] = test[_RUN_SUM] = test[_RUN_SQUARES] = 0
+        test[HIGHEST] = max(test[HIGHEST], test[RUN_PEAK])
+        test[LOWEST] = min(test[LOWEST], test[RUN_PEAK])
+    test[BLOCKS] += blocks
+    share = min(blocks / min(test[BLOCKS], memory), 1.0)
+    variance, gap = max(test[_RUN_SQUARES] / blocks - mean**2, 0.0), mean - test[MEAN]
+    test[MEAN] += share * gap
+    test[BETWEEN] = (1 - share) * (test[BETWEEN] + share * gap**2) + share * variance
+    test[RUN_BLOCKS] = test[_RUN_SUM] = test[_RUN_SQUARES] = 0
 
 
 @inlined
@@ -267,7 +267,7 @@ def _update_alarm(
     if alarm < 0:
         return
     test = tests[log.statistics[alarm]]
-    if not test[_RUN_BLOCKS]:
+    if not test[RUN_BLOCKS]:
         log.states[alarm] = ENDED
         return
     log.margins[alarm] = max(log.margins[alarm], test[_EVIDENCE] - threshold)
@@ -277,7 +277,7 @@ def _update_alarm(
         watch, log, column, alarm
     )
     may_be_a_cycle = log.ages[alarm] < CYCLE_SECONDS and is_phase
-    has_grown = test[_RUN_BLOCKS] >= 2 * _FEWEST_BLOCKS or log.margins[alarm] >= 2 * _MOST_EVIDENCE
+    has_grown = test[RUN_BLOCKS] >= 2 * _FEWEST_BLOCKS or log.margins[alarm] >= 2 * _MOST_EVIDENCE
     if has_grown and not may_be_a_cycle:
         log.states[alarm] = FIRM
         watch.alarms[column] = watch.inverse_spreads[column] = 0
@@ -291,7 +291,7 @@ def _raise_if_due(watch: InputWatch, log: AlarmLog, column: int, threshold: floa
     tests, best = watch.references[column], -1
     for statistic in range(STATISTICS):
         test = tests[statistic]
-        if test[_EVIDENCE] > threshold and test[_RUN_BLOCKS] >= _FEWEST_BLOCKS:
+        if test[_EVIDENCE] > threshold and test[RUN_BLOCKS] >= _FEWEST_BLOCKS:
             best = statistic if best < 0 or test[_EVIDENCE] > tests[best, _EVIDENCE] else best
     if best < 0:
         return -1
@@ -301,6 +301,6 @@ def _raise_if_due(watch: InputWatch, log: AlarmLog, column: int, threshold: floa
     log.statistics[alarm] = best
     log.ages[alarm] = first_time - watch.start_times[column]
     for statistic in range(STATISTICS):
-        log.means[alarm, BEFORE, statistic] = tests[statistic, _MEAN]
+        log.means[alarm, BEFORE, statistic] = tests[statistic, MEAN]
         log.means[alarm, AFTER, statistic] = _block_mean(watch, column, statistic)
     return alarm

@@ -36,6 +36,7 @@ _FEWEST_FILLED, _FEWEST_ROWS = 32, 4096  # that the record must hold before any 
 _SEGMENTS_A_COLUMN, _SEGMENTS, _PLACES = 128, 512, 2048
 _LARGEST_LOG_LOSS = 10.0
 _FARTHEST = 20.0  # usual deviations that one value counts for
+_LEAST_BASE = 0.001  # of the mean loss, so that a baseline with no error can be divided by
 _BASELINE_LABELS, _MEDIAN_LABELS = 10_000, 255
 
 
@@ -53,6 +54,7 @@ class Recent(State):
     class_total: float
     median: RunningMedian
     deviation: float
+    mean_loss: float  # over many more labels, so that it outlasts a run of equal ones
     reported: RunningMedian  # of the first reports, from which later ones are measured
     # A segment is a value of a category column.
     segments: Floats3  # (segment, stretch, part)
@@ -281,10 +283,11 @@ def note_outcome(
     base, loss = _baseline_loss(recent, forecast.target), min(outcome._log_loss, _LARGEST_LOG_LOSS)
     actual, predicted = outcome._actual, outcome._predicted
     if recent._regress:  # one absurd label or answer must not decide a stretch
-        reach = _FARTHEST * recent.deviation if recent.labels > _FEWEST_FILLED else 0.0
-        reach = reach or np.inf
+        scale = max(recent.deviation, recent.mean_loss) * (recent.labels > _FEWEST_FILLED)
+        reach = _FARTHEST * scale or np.inf
         loss = min(max(outcome._loss - max(base - reach, 0.0), 0.0), 2 * reach)
-        base = min(base, reach)
+        base = min(max(base, _LEAST_BASE * recent.mean_loss), reach)
+        recent.mean_loss += (loss - recent.mean_loss) / min(recent.labels, _BASELINE_LABELS)
         actual, predicted = np.copysign(loss, actual - predicted), 0.0
     sums, square = recent.sums[stretch], weight**2
     sums[LABELLED] += 1

@@ -64,6 +64,7 @@ class Scores(State):
     reliability: Doubles2  # (bin of risk, weight | risk | loss)
     minimax: MinimaxBound
     coverage: Doubles2  # (code, weight | weight covered)
+    unanswered: Doubles  # by code, the weight of rows that got no prediction
     # Rows that came with no label, and wait for none.
     unlabelled_rows: int
     unlabelled_weight: float  # of those that have a risk
@@ -80,6 +81,7 @@ class Scores(State):
         self.regress = regress
         self._is_outside = is_outside
         self.coverage = np.zeros((0 if regress else shape.codes, 2))
+        self.unanswered = np.zeros(0 if regress else shape.codes)
         self.minimax = MinimaxBound(factor)
         self.abstain_above = np.inf if options.abstain_above is None else options.abstain_above
         self.timeline = np.zeros((TIMELINE_BUCKETS, COLUMN_COUNT))
@@ -138,6 +140,8 @@ def score(scores: Scores, row: Row, forecast: ForecastRecord, label: int) -> flo
     sums[TIME] += forecast.time
     if is_blind(forecast, scores.regress):
         sums[BLIND] += 1
+        if not scores.regress:
+            scores.unanswered[int(forecast.target)] += weight
         return 0.0
     sums[WEIGHT] += weight
     sums[LOSS] += weight * loss

@@ -13,6 +13,7 @@ REACH_A_LAG = 4.0  # a quicker correction would overshoot before its effect was 
 # is infinite.
 SET_REACH = 0.3
 INTERVAL_REACH = 2.0
+DOUBT_ROWS = 2000  # over which a model's own doubt is averaged
 
 
 class Case(Argument):
@@ -23,6 +24,8 @@ class Case(Argument):
     labels: int
     usual_weight: UsualWeight
     largest_weight: float
+    answers: int
+    mean_doubt: float  # of a classifier's latest answers, labelled or not
     _row: Row
     _forecast: ForecastRecord
     _signals: Floats  # what the estimate rested on, kept until the label comes
@@ -75,6 +78,14 @@ class Assessor(State):
     @abstract
     def train(self, case: Case) -> None:
         """Sharpen the estimates. They are worked out afresh, so that a lag cannot unsettle them."""
+
+
+@inlined
+def note_doubt(case: Case) -> None:
+    """Of a row that has arrived, and was given a class."""
+    case.answers += 1
+    doubt = 1 - case._row.answer[case._forecast.choice]
+    case.mean_doubt += (doubt - case.mean_doubt) / min(case.answers, DOUBT_ROWS)
 
 
 @inlined

@@ -9,6 +9,7 @@ from driftwise._compiled.state import Doubles, Floats, compiled, floats
 from driftwise._config.risk import RiskOptions
 from driftwise._contract.learner import Shape
 from driftwise._monitor.risk.case import (
+    DOUBT_ROWS,
     REACH_A_LAG,
     SET_REACH,
     Assessor,
@@ -31,6 +32,7 @@ _FIRST_ERROR = 0.2
 _FIRST_SQUARES, _SQUARES_KEPT = 4.0, 0.9999
 _SLOWEST_LAG = 100  # labels; a longer lag slows the calibration no further
 _STEEPNESS = 4.0  # log-odds that a small pull moves the risk, for each unit of it
+_OVERSHOOT = 1.5  # a model that corrects itself by late labels tends to go too far
 _TINY = 1e-9  # keeps a long run of successes from decaying into slow subnormal numbers
 
 _FIRST_THRESHOLD, _FIRST_CLASS_THRESHOLD, _HIGHEST_THRESHOLD = 0.3, 0.05, 0.5
@@ -45,6 +47,10 @@ class ClassAssessor(Assessor):
     signal_weights: Floats
     squared_gradients: Floats
     trained: int
+    # Over the rows whose labels came last: the model's own doubt, and the estimate.
+    averaged: int
+    labelled_doubt: float
+    labelled_estimate: float
     threshold: float
     # For --cover-each-class.
     class_thresholds: Doubles
@@ -79,7 +85,8 @@ class ClassAssessor(Assessor):
         pull = pull_of(self.risk_debt.value, case.typical_lag, reach)
         forecast.risk = 1.0 * (pull > 0)
         if abs(pull) < 1:
-            log_odds = _log_odds(self, case) + _STEEPNESS * pull / (1 - abs(pull))
+            log_odds = _log_odds(self, case) - _corrected_already(self, case)
+            log_odds += _STEEPNESS * pull / (1 - abs(pull))
             forecast.risk = 1 / (1 + exp(-log_odds)[0])
         band = self.miss_allowance * SET_REACH * case.typical_lag
         pull = pull_of(self.miss_debt, band, SET_REACH * reach)
@@ -132,6 +139,8 @@ def _read_signals(assessor: ClassAssessor, case: Case) -> None:
     store(signals, 0, load(assessor.recent_errors, 0))
     long_run = signals[_LONG_RUN]
     signals[_OWN_DOUBT] = 1 - case._row.answer[choice] if choice >= 0 else case._row.doubt
+    if case._forecast.classes == 1 and np.isnan(case._forecast.given):
+        signals[_OWN_DOUBT] = 1 / (case._row.learned + 2)  # the chance of a class not yet met
     is_tried = choice >= 0 and assessor.class_errors[choice] >= 0
     signals[_CLASS_ERROR] = assessor.class_errors[choice] if is_tried else long_run
     floors = load(_FLOORS, 0)
@@ -149,10 +158,25 @@ def _log_odds(assessor: ClassAssessor, case: Case) -> float:
 
 
 @inlined
+def _corrected_already(assessor: ClassAssessor, case: Case) -> float:
+    """In log-odds. Late labels correct the model too, and one correction must not count twice."""
+    if not (case.answers and assessor.averaged and case.typical_lag):
+        return 0.0
+    wanted = np.log((assessor.labelled_estimate + _TINY) / (assessor.labelled_doubt + _TINY))
+    made = np.log((max(case.mean_doubt, 0.0) + _TINY) / (assessor.labelled_doubt + _TINY))
+    return clip(made, min(_OVERSHOOT * wanted, 0.0), max(_OVERSHOOT * wanted, 0.0))
+
+
+@inlined
 def _train_risk(assessor: ClassAssessor, case: Case) -> None:
     """One step of logistic regression from the signals to the mistakes."""
     mistake, weight, choice = case._loss, case._weight, case._forecast.choice
     estimate = 1 / (1 + exp(-_log_odds(assessor, case))[0])
+    assessor.averaged += 1
+    rate = 1 / min(assessor.averaged, DOUBT_ROWS)
+    doubt = 1 / (1 + np.exp(-case._signals[_OWN_DOUBT]))
+    assessor.labelled_doubt += rate * (doubt - assessor.labelled_doubt)
+    assessor.labelled_estimate += rate * (estimate - assessor.labelled_estimate)
     gradient = load(case._signals, 0) * (weight * (estimate - mistake))
     squares = _SQUARES_KEPT * load(assessor.squared_gradients, 0) + gradient * gradient + 1e-4
     store(assessor.squared_gradients, 0, squares)

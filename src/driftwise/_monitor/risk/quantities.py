@@ -42,7 +42,7 @@ _END_RATE, _EARLY_END_RATE = 0.012, 0.5  # the second falls as the root of the l
 _LEAST_END, _MOST_END = -7.0, 5.0
 _SMALL_SAMPLE = 6.0  # an interval from n errors is wider by this over n
 _WIDENING = 8.0  # the logarithm of the factor on an interval at a full pull
-_MOST_PULL, _MOST_RELIEF = 3.0, 0.25
+_MOST_PULL, _RELIEF = 3.0, 0.25
 
 
 class QuantityAssessor(Assessor):
@@ -50,6 +50,8 @@ class QuantityAssessor(Assessor):
     base: float  # the size of the error where every term is 0
     relative_variance: float  # of an error over its estimate
     mean_square: float  # of the errors
+    mean_error: float
+    mean_size: float  # as estimated for the same rows
     recent_ratios: Doubles
     mean_prediction: float  # of their absolute values
     mean_log_scale: float
@@ -124,6 +126,8 @@ class QuantityAssessor(Assessor):
         rate = min(weight / min(labels, _MOST_BASE_LABELS, self.errors), 1.0)
         self.base += rate * (error / factor - self.base)
         self.mean_square += rate * (error**2 - self.mean_square)
+        self.mean_error += rate * (error - self.mean_error)
+        self.mean_size += rate * (size - self.mean_size)
         self.largest_unit = max(self.largest_unit, error)
         if self.errors <= WARM_UP or abs(forecast.prediction) < 1e6 * self.mean_prediction:
             self.mean_prediction += rate * (abs(forecast.prediction) - self.mean_prediction)
@@ -202,9 +206,12 @@ def _corrected(assessor: QuantityAssessor, size: float, band: float, reach: floa
     excess = max(abs(debt) - band * unit, 0.0) / (reach - band)
     pull = min(excess / unit, _MOST_PULL) if excess else 0.0
     if debt < 0:
-        # Credit from a time of larger errors is spent slowly, until the guarantee itself needs it.
+        # Credit from a time of larger errors is spent slowly, unless the estimates still run high
+        # or the guarantee itself needs it.
+        surplus = 1 - assessor.mean_error / assessor.mean_size if assessor.mean_size else 0.0
         needed = -pull_of(debt / assessor.largest_unit, band, reach)
-        return max(size * (1 - max(min(pull, _MOST_RELIEF), needed)), 0.0)
+        relief = min(pull, _RELIEF + (1 - _RELIEF) * max(surplus, 0.0))
+        return max(size * (1 - max(relief, needed)), 0.0)
     return float(max(size * (1 + pull), excess * min(pull, 1.0)))
 
 

@@ -7,7 +7,7 @@ from driftwise._base.durations import NO_WAIT, wait_length
 from driftwise._learners.catalogue import OUTSIDE
 from driftwise._results.findings import Findings
 from driftwise._results.health.findings import FAILING, WARNING, Evidence, Finding
-from driftwise._results.health.inputs import current_alarms, input_findings
+from driftwise._results.health.inputs import current_alarms, input_findings, sudden_findings
 from driftwise._results.health.record import whole_record
 from driftwise._results.health.verdict import findings_in, health_of
 
@@ -41,7 +41,7 @@ def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str
     evidence = _evidence(findings)
     found = findings_in(evidence)
     now = findings.clock if evidence and evidence.record.is_dated else None
-    if any(one.severity == FAILING for one in found):
+    if is_failing := any(one.severity == FAILING for one in found):
         # An alarm goes by the error rate, which can miss what skill shows.
         for alarm in alarms:
             is_current = bool(current_alarms([alarm | {"hurt": None}], findings.rows, now))
@@ -50,7 +50,11 @@ def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str
         Finding("batch", WARNING, None, f"In this batch, {one}", is_gross=True) for one in unfit
     ]
     found += input_findings(
-        current_alarms(alarms, findings.rows, now), findings.notices, findings.rows
+        current_alarms(alarms, findings.rows, now, is_failing), findings.notices, findings.rows
     )
-    objections = [one.message for one in found if one.is_gross or one.severity == FAILING]
-    return Assessment(health_of(evidence, found), objections)
+    found += sudden_findings(findings.sudden, {one.feature for one in found if one.kind == "input"})
+    health = health_of(evidence, found)
+    objections = (
+        one for one in found if one.is_gross or one.severity == health["status"] == FAILING
+    )
+    return Assessment(health, [one.message for one in objections])

@@ -14,7 +14,7 @@ from driftwise._results.health.shifts import Series, find_shift
 _DELAY_SPREADS = 2.0  # beyond the mean delay, by when most labels have come
 # Where labels have always come with their rows, the rest get this long: days, or a share of rows.
 _PATIENCE, _PATIENT_SHARE = 3 * DAY, 0.1
-_RATE_SHARE = 0.7
+_RATE_SHARE, _WAITS_SEEN = 0.7, 2.5
 _ODDS_FACTOR, _GROSS_ODDS_FACTOR = 2.0, 8.0
 _OFFSET, _GROSS_OFFSET = 0.8, 2.0  # in asinh of about a standard deviation
 _DELAY_FACTOR = 2.0
@@ -57,12 +57,18 @@ def _rate(evidence: Evidence) -> Iterator[Finding]:
     series = Series.of_shares(record.column(part.REPORTS) * (rows > 0), rows)
     # Labels that have stopped never become the usual thing.
     shift = find_shift(series, -1, lambda usual, now: now < _RATE_SHARE * usual)
-    if shift := shift or find_shift(series, -1, lambda usual, now: now < usual / 10, longest=1):
+    shift = shift or find_shift(series, -1, lambda usual, now: now < usual / 10, longest=1)
+    # Labels may come in lumps, and one lump does not show how far apart they are.
+    if shift and record.latest - record.starts[0] > _WAITS_SEEN * usual_wait(evidence):
         words = (
             f"Labels have {'dropped' if shift.now else 'stopped'}: {share(shift.now)} of the "
             f"rows that should have one by now do, where {share(shift.usual)} is usual"
         )
         yield Finding("label_rate", WARNING, record.since(shift.start), words)
+
+
+def _mix_finding(since: str | int, words: str, is_gross: bool) -> Finding:
+    return Finding("label_mix", WARNING, since, words, is_gross=is_gross, is_mild=not is_gross)
 
 
 def _class_mix(evidence: Evidence) -> Iterator[Finding]:
@@ -82,9 +88,7 @@ def _class_mix(evidence: Evidence) -> Iterator[Finding]:
         now, usual = share(rise.now), share(rise.usual)
         words = f"{now} of the {noun} are {shown(label)}, where {usual} is usual"
         is_gross = odds_ratio(rise.usual, rise.now) >= _GROSS_ODDS_FACTOR
-        yield Finding(
-            "label_mix", WARNING, record.since(rise.start), words, is_gross=bool(is_gross)
-        )
+        yield _mix_finding(record.since(rise.start), words, bool(is_gross))
 
 
 def _value_mix(evidence: Evidence) -> Iterator[Finding]:
@@ -100,7 +104,7 @@ def _value_mix(evidence: Evidence) -> Iterator[Finding]:
         if shift := find_shift(series, side, lambda usual, now: np.abs(now - usual) >= _OFFSET):
             is_gross = bool(abs(shift.now - shift.usual) >= _GROSS_OFFSET)
             words = f"The labels are {'far ' * is_gross}{word} than they were"
-            yield Finding("label_mix", WARNING, record.since(shift.start), words, is_gross=is_gross)
+            yield _mix_finding(record.since(shift.start), words, is_gross)
 
 
 def _delay(evidence: Evidence) -> Iterator[Finding]:

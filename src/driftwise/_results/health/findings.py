@@ -28,10 +28,11 @@ class Finding(NamedTuple):
     feature: str | None = None
     segment: str | None = None
     is_gross: bool = False  # enough to make a batch unfit
+    is_mild: bool = False  # no more than a weekend might do
 
     def to_dict(self) -> dict[str, Any]:
         entry = self._asdict()
-        del entry["is_gross"]
+        del entry["is_gross"], entry["is_mild"]
         return entry
 
 

@@ -17,6 +17,7 @@ _OPPOSITES = [
     {"missing", "filled"}, {"larger scale", "smaller scale"}, {"higher", "lower"},
     {"wider", "narrower"},
 ]  # fmt: skip
+_MILD_CHANGES = ("higher", "lower", "wider", "narrower")
 _TOLD_ALARMS = 10
 _LASTING_NOTICES, _FEWEST_IRREGULAR, _LATEST_ROWS = ("old_times", "foreign_rows"), 10, 50
 
@@ -36,8 +37,13 @@ def _is_undone(alarm: Alarm, others: list[Alarm]) -> bool:
     return len(own) % 2 == 0 and {own[-2]["change"], alarm["change"]} in _OPPOSITES
 
 
-def current_alarms(alarms: list[Alarm], rows: int, now: int | None) -> list[Alarm]:
-    """Of inputs and outputs. `now` is the clock, in UTC, if rows have dates."""
+def current_alarms(
+    alarms: list[Alarm], rows: int, now: int | None, is_failing: bool = False
+) -> list[Alarm]:
+    """Of inputs and outputs. `now` is the clock, in UTC, if rows have dates.
+
+    One that did harm does not grow old while the model fails, since it may be the cause.
+    """
     lasting, current = [one for one in alarms if not one["ended"] and one["kind"] != "error"], []
     for alarm in lasting:
         is_harmless, age = alarm["hurt"] is False, rows - alarm["row"]
@@ -47,6 +53,7 @@ def current_alarms(alarms: list[Alarm], rows: int, now: int | None) -> list[Alar
             is_usual |= now - began > (_HARMLESS_AFTER if is_harmless else _USUAL_AFTER)
         else:
             is_usual |= age > _USUAL_AFTER_ROWS
+        is_usual &= not (is_failing and alarm["hurt"])
         if not is_usual and not _is_undone(alarm, lasting):
             current.append(alarm)
     return current
@@ -64,8 +71,24 @@ def input_findings(
         words = alarm_words(alarm)
         words = f"The input {words}" if alarm["kind"] == "input" else words[0].upper() + words[1:]
         since = alarm["time"][:16].removesuffix("T00:00") if alarm["time"] else alarm["row"]
-        yield Finding(alarm["kind"], WARNING, since, f"{words}; {harm}", alarm["feature"])
+        words, is_mild = f"{words}; {harm}", alarm["change"] in _MILD_CHANGES
+        yield Finding(alarm["kind"], WARNING, since, words, alarm["feature"], is_mild=is_mild)
     for name in _LASTING_NOTICES:
         notice = notices.get(name)
         if notice and notice.rows >= _FEWEST_IRREGULAR and notice.last_row > rows - _LATEST_ROWS:
             yield Finding("rows", WARNING, None, notice_words(name, notice))
+
+
+def sudden_findings(by_key: Mapping[str, list[Alarm]], told: set[str | None]) -> list[Finding]:
+    """Once for each input that no other finding has told of."""
+    found: dict[str, Finding] = {}
+    for key in sorted(by_key):
+        for one in by_key[key]:
+            words = (
+                f"In the latest rows, the input {alarm_words(one | ({'key': key} if key else {}))}"
+            )
+            if one["feature"] not in told:
+                found.setdefault(
+                    one["feature"], Finding("input", WARNING, None, words, one["feature"])
+                )
+    return list(found.values())[:_TOLD_ALARMS]

@@ -26,7 +26,7 @@ from driftwise._results.health.shifts import SURE, Series, Shift, early_mean, fi
 _WARM_UP_SHARE, _WARM_UP_LABELS = 0.15, 2000  # a model's first labels say little of what is usual
 # A fall matters if it takes this share of the skill, or adds the other to the loss.
 _SKILL_SHARE, _LOSS_SHARE, _LEAST_LOSS_SHARE = 0.3, 0.15, 0.015
-_NO_SKILL_LEFT = 0.15
+_NO_SKILL_LEFT, _MILD_SHARE = 0.15, 0.4  # of the usual skill that is left
 _AUC_SHARE, _LEAST_AUC_FALL = 0.25, 0.04  # of its lead over chance
 _ODDS_FACTOR = 1.5
 _BIAS_SHARE = 0.5  # of the usual MAE
@@ -101,7 +101,7 @@ def _areas(bins: Doubles2) -> tuple[Doubles, Doubles]:
     return areas, pairs / np.maximum(bins.sum(1), 1e-300)
 
 
-def _ranking(evidence: Evidence) -> Iterator[Finding]:
+def _ranking(evidence: Evidence, has_lost_skill: bool) -> Iterator[Finding]:
     """Within days, or else within runs of stretches, so that a changing rate does not count."""
     record = evidence.record
     is_daily = record.is_dated and record.width * len(record.sums) >= _DAILY_FROM
@@ -120,9 +120,13 @@ def _ranking(evidence: Evidence) -> Iterator[Finding]:
     def matters(usual: Any, now: Any) -> Any:
         return usual - now >= np.maximum(_AUC_SHARE * (usual - 0.5), _LEAST_AUC_FALL)
 
-    if shift := find_shift(series, -1, matters):
+    shift = find_shift(series, -1, matters)
+    # One spell of hard rows can turn one day's ranking over.
+    if shift and (has_lost_skill or np.count_nonzero(weights[shift.start :]) > 1):
         words = f"It ranks rows worse: its AUC is {shift.now:.2f}, and was {shift.usual:.2f}"
-        yield Finding("ranking", FAILING, record.since(int(firsts[shift.start])), words)
+        is_mild = bool(shift.now - 0.5 > _MILD_SHARE * (shift.usual - 0.5))
+        since = record.since(int(firsts[shift.start]))
+        yield Finding("ranking", FAILING, since, words, is_mild=is_mild)
 
 
 def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
@@ -155,9 +159,8 @@ def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
                 f"{shown(evidence.ranked)}, which was {share(seen[1])} of the labels"
             )
         is_worse = _skill_fell(*map(relative.mean, spans)) and not evidence.regress
-        yield Finding(
-            "calibration", FAILING if is_worse else WARNING, record.since(shift.start), words
-        )
+        severity, since = FAILING if is_worse else WARNING, record.since(shift.start)
+        yield Finding("calibration", severity, since, words, is_mild=not is_worse)
 
 
 def _alerts(evidence: Evidence) -> Iterator[Finding]:
@@ -203,20 +206,22 @@ def _segments(evidence: Evidence) -> Iterator[Finding]:
 def performance_findings(evidence: Evidence) -> list[Finding]:
     record, found = evidence.record, []
     relative, loss = relative_loss(record), plain_loss(record)
-    if not evidence.regress:
-        found += [*_ranking(evidence), *_alerts(evidence)]
-    if evidence.regress or evidence.has_probabilities:
-        found += _calibration(evidence, relative)
     # A model that has lost all its skill stays failing, however long ago that was.
     shift = find_shift(relative, 1, _skill_fell) or find_shift(
         relative, 1, _skill_is_gone, longest=1
     )
+    if not evidence.regress:
+        found += [*_ranking(evidence, bool(shift)), *_alerts(evidence)]
+    if evidence.regress or evidence.has_probabilities:
+        found += _calibration(evidence, relative)
     if shift:
         rise = loss.mean(slice(shift.start, None)) / (loss.mean(slice(shift.start)) or 1e-300)
         # Otherwise it is the baseline that got better.
         if rise > 1 + _LOSS_SHARE * evidence.regress or (found and not evidence.regress):
             words = f"It has lost skill: its {_loss_words(evidence, shift, loss)}"
-            found.insert(0, Finding("skill", FAILING, record.since(shift.start), words))
+            is_mild = bool(1 - shift.now > _MILD_SHARE * (1 - shift.usual))
+            since = record.since(shift.start)
+            found.insert(0, Finding("skill", FAILING, since, words, is_mild=is_mild))
     if any(one.severity == FAILING for one in found):
         return found
     if shift := find_shift(loss, 1, lambda usual, now: now > _LOSS_RISE * usual):
@@ -224,7 +229,7 @@ def performance_findings(evidence: Evidence) -> list[Finding]:
             f"Its {loss_name(evidence)} is {number(shift.now)}, and was {number(shift.usual)}, "
             "though a simple baseline has done worse too"
         )
-        found.append(Finding("loss", WARNING, record.since(shift.start), words))
+        found.append(Finding("loss", WARNING, record.since(shift.start), words, is_mild=True))
     return [*found, *_segments(evidence), *_worse_than_baseline(evidence, relative)]
 
 

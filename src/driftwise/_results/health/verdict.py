@@ -6,7 +6,7 @@ import numpy as np
 
 from driftwise._base.durations import DAY
 from driftwise._monitor.metrics import recent as part
-from driftwise._results.health.feed import due_rows, feed_findings
+from driftwise._results.health.feed import due_rows, feed_findings, usual_wait
 from driftwise._results.health.findings import (
     FAILING,
     OK,
@@ -30,6 +30,7 @@ from driftwise._results.health.shifts import FEWEST_STRETCHES
 _FEWEST_LABELS, _FEWEST_LATELY = 300, 50
 _FEWEST_OF_A_CLASS = 10  # other than the commonest
 _LATELY_SHARE = 0.25  # of the rows whose labels are due
+_WEEK, _FIRST_SATURDAY = 7 * DAY, 2 * DAY  # of 1970
 
 
 def findings_in(evidence: Evidence | None) -> list[Finding]:
@@ -68,6 +69,18 @@ def _why_unknown(evidence: Evidence | None) -> str | None:
     return None
 
 
+def _may_be_first_weekend(evidence: Evidence | None, finding: Finding) -> bool:
+    """No record shows yet what a weekend does, and this began with one and has not outlasted it."""
+    if not (evidence and evidence.record.is_dated and isinstance(finding.since, str)):
+        return False
+    record, began = evidence.record, int(np.datetime64(finding.since, "us").astype(np.int64))
+    # A change is dated only roughly, so Friday counts too.
+    saturday = (began + DAY - _FIRST_SATURDAY) // _WEEK * _WEEK + _FIRST_SATURDAY
+    is_first = began < saturday + 2 * DAY and record.starts[0] > saturday - 6 * DAY
+    wait = 0 if finding.kind in ("input", "score") else usual_wait(evidence)
+    return bool(finding.is_mild and is_first and record.latest < saturday + 3.5 * DAY + wait)
+
+
 def _how_it_does(evidence: Evidence) -> str:
     record, span = evidence.record, _lately(evidence)
     labels = record.column(part.LABELLED)
@@ -84,6 +97,8 @@ def _how_it_does(evidence: Evidence) -> str:
 def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, Any]:
     findings = sorted(findings, key=lambda one: STATUSES.index(one.severity))
     unknown = _why_unknown(evidence)
+    if findings and all(_may_be_first_weekend(evidence, one) for one in findings):
+        findings, unknown = [], "a mild change came with its first weekend, and may pass with it"
     status = findings[0].severity if findings else UNKNOWN if unknown else OK
     if status == OK and evidence:
         message = f"It does as well as usual: {_how_it_does(evidence)}"
