@@ -45,7 +45,7 @@ def cards_as_they_came():
 
 CASES = {
     reports_and_assume: "fraud is reported in a day, and the rest `--assume`d after 30",
-    one_class_is_quick: "one class comes within 3 days, and the other after 14; `--label-time` alone",
+    one_class_is_quick: "one class takes up to 3 days, and the other 14; `--label-time` alone",
     large_values_are_slow: "a quantity takes up to 20 days, by its size; `--label-time` alone",
     cards_as_they_came: "`cards` in its own order, with reports after 1 to 9 days",
 }

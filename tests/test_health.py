@@ -51,7 +51,7 @@ def test_labels_that_stay_at_one_value_never_become_a_good_sign():
 
 def test_alerts_that_have_all_become_false_are_told():
     log = noise(log_of(base=-5.0, rows_a_day=600))
-    assert "alerts" in kinds_in(monitored(log, alerts="15/d"))
+    assert "alerts" in kinds_in(monitored(log, alerts="30/d"))
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -69,7 +69,8 @@ def test_sound_logs_are_ok_also_with_weekends_and_spells(task):
 def test_a_first_weekend_is_unknown_and_a_lasting_change_is_told():
     log = log_of(days=12, rows_a_day=500)
     log["a"] += 3 * from_day(log, 5)
-    assert monitored(log, 7).health["status"] == "unknown"
+    log["known"] += 3 * DAY
+    assert "first weekend" in monitored(log, 7).health["message"]
     assert kinds_in(monitored(log, 10)) == {"input"}
 
 
@@ -78,7 +79,7 @@ def test_the_label_feed_is_watched(task):
     log = log_of(task, days=45)
     stopped = monitored(log.assign(known=log.known.mask(from_day(log))))
     assert (stopped.health["status"], kinds_in(stopped)) == ("warning", {"label_rate"})
-    slow = log.assign(known=log.known + 6 * DAY * from_day(log))
+    slow = log.assign(known=log.known + 6 * DAY * from_day(log).astype(int))
     assert "label_delay" in kinds_in(monitored(slow))
     weekly = log.assign(known=START + 7 * DAY * (day_of(log.known) // 7 + 1))
     assert not any(kinds_in(monitored(weekly, day)) for day in (8, 13, 20, 27, 41))

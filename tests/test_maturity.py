@@ -11,7 +11,7 @@ from reference.maturity import counted_by, running_medians
 
 import driftwise
 
-OPTIONS = {"time": "at", "model": "fast", "predictions": True}
+OPTIONS = {"time": "at", "predictions": True}
 
 
 def losses_by_month(frame, **options):
@@ -24,13 +24,24 @@ def losses_by_month(frame, **options):
     return losses.groupby(months).mean()[1:], said[months > 0]
 
 
-@pytest.mark.parametrize("task", ["classify", "regress"])
-def test_quick_outcomes_do_not_bias_the_model_or_its_risk(task):
-    frame = log_of(task, days=80, rows_a_day=150, base=-3.0).drop(columns="id")
-    is_quick = frame.y > frame.y.median()
+def high_are_quick(frame):
+    return np.where(frame.y > frame.y.median(), 1 + frame.index % 3, 14)
+
+
+@pytest.mark.parametrize(
+    ("task", "days_for", "after"),
+    [
+        ("classify", high_are_quick, None),
+        ("classify", lambda frame: np.where(frame.y, 14, frame.index % 30 / 10), None),
+        ("regress", lambda frame: (frame.y / 8).clip(0, 14), None),
+        ("regress", high_are_quick, "14d"),
+    ],
+)
+def test_quick_outcomes_do_not_bias_the_model_or_its_risk(task, days_for, after):
+    frame = log_of(task, days=80, rows_a_day=100, base=-2.0).drop(columns="id")
     held, _ = losses_by_month(frame.assign(known=frame["at"] + 14 * DAY), label_time="known")
-    frame["known"] = frame["at"] + DAY * np.where(is_quick, 1 + frame.index % 3, 14)
-    losses, said = losses_by_month(frame, label_time="known")
+    frame["known"] = frame["at"] + DAY * days_for(frame)
+    losses, said = losses_by_month(frame, label_time="known", after=after)
     assert (losses < 1.03 * held).all()
     errors = (said.prediction - said.actual).abs()
     assert said.risk.mean() == pytest.approx(errors.mean(), rel=0.1)

@@ -72,7 +72,7 @@ def test_the_trail_is_what_the_rows_add_up_to(task, by):
 
 
 def test_late_labels_count_in_the_stretch_of_their_row():
-    frame = messy_frame(rows=3000)
+    frame = messy_frame(rows=3000).replace({"y": {"very": "yes"}})
     model = driftwise.Classifier("fast")
     for number, row in enumerate(frame.drop(columns="y").to_dict("records")):
         if number % 2:

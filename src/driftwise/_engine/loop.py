@@ -32,7 +32,14 @@ from driftwise._contract.learner import (
     Setup,
 )
 from driftwise._contract.weights import UsualWeight, relative_weight
-from driftwise._engine.maturity import Maturity, holds_labels, mature_at, note_delay, start_of
+from driftwise._engine.maturity import (
+    Maturity,
+    holds_labels,
+    mature_at,
+    note_delay,
+    start_of,
+    was_misled,
+)
 from driftwise._engine.pending import (
     DUE,
     SLOT,
@@ -391,7 +398,8 @@ def _answer(machine: Machine) -> None:
     row.choice = row.predicted_code = -1
     row.minimax_risk = np.nan
     # One class is no answer while the other's labels may merely be slower.
-    is_one_sided = machine.maturity.is_suspect and machine.classes < 2 and not machine.regress
+    is_skewed = machine.maturity.is_suspect or machine.maturity.is_dependent
+    is_one_sided = is_skewed and machine.classes < 2 and not machine.regress
     answers = machine.learned > 0 and not is_one_sided
     if not machine.learner.needs_labels:
         answers = not np.isnan(row.given)
@@ -572,12 +580,19 @@ def _settle(machine: Machine, label: int) -> None:
         if not is_blind(forecast, machine.regress):
             measure(case, machine.regress)
             machine.feedback.assessor.train(case)
-        _clear_notes(row)
-        fill(row.answer, 0)
-        if not machine.learner._takes_late_memos:
-            for line in row.memo:
-                fill(line, 0)
-        forecast.classes = 0
+        _forget_answer(machine)
+
+
+@inlined
+def _forget_answer(machine: Machine) -> None:
+    """So that the learner takes the label, and does not correct itself by what it said."""
+    row = machine._row
+    _clear_notes(row)
+    fill(row.answer, 0)
+    if not machine.learner._takes_late_memos:
+        for line in row.memo:
+            fill(line, 0)
+    machine._forecast.classes = 0
 
 
 @kernel
@@ -590,6 +605,10 @@ def _learn(machine: Machine, fresh: bool) -> None:
         _settle(machine, label)
     if forecast.weight == 0:
         return
+    if was_misled(machine.maturity, forecast) and forecast.classes and machine.learner.needs_labels:
+        fill(row.rated, np.nan)
+        _answer(machine)
+        _forget_answer(machine)
     if machine.regress and not admit_target(machine.peaks, machine.targets, forecast.target):
         machine.wild_targets += 1
         return

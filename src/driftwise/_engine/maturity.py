@@ -21,8 +21,12 @@ _FEWEST_LABELS = 10  # of a group, for its delays to be known
 _SURE = 2.6  # standard errors of the distance between two groups' delays
 # Delays depend on the outcome if they are far apart, or less far but by many rows.
 _FAR_APART, _APART, _MANY_ROWS = 0.5, 0.2, 200
+_WHOLLY_APART = 0.9
 _MATURE_SHARE = 0.99  # of the slowest group's labels
-_OVERTAKEN_ROWS, _OVERTAKING = 8, 4
+_OVERTAKEN_ROWS = 8
+_FIRST_ROWS, _FEW_MISSING, _MANY_MISSING = 100, 0.03, 0.1  # shares of those rows that lack labels
+_YOUTH, _PATIENCE = 2, 4  # times the delays seen
+_TELLING = 0.6  # a distance that the labels must be enough to show, before suspicion ends
 _LOOKS = 32  # while maturity is unknown, a label is looked at as its age grows by one part in this
 
 
@@ -31,6 +35,7 @@ class Maturity(State):
     rows: int
     labels: int
     first_start: int
+    first_labels: int  # of the first rows
     goes_by_time: bool
     codes: Doubles  # of each group of classes
     groups: int
@@ -42,7 +47,9 @@ class Maturity(State):
     last_review: int
     is_suspect: bool  # few rows have had labels, and the slow outcome may not have come at all
     is_dependent: bool
+    looks_apart: bool  # as far as can be told from too few labels
     age: int  # at which rows are mature, by the delays seen
+    began_falsely: bool  # its first labels were learned before they were seen to be a false mix
     _regress: bool
     _after: int
     _is_always_held: bool
@@ -60,7 +67,7 @@ class Maturity(State):
     def follow(self, rule: LabelRule) -> None:
         if rule.goes_by_time != self.goes_by_time:  # what it knows is in another unit
             self.counts[:] = self.longest[:] = self.totals[:] = self.ages_in_rows[:] = 0
-            self.is_dependent = self.is_suspect = False
+            self.is_dependent = self.is_suspect = self.began_falsely = False
         self.goes_by_time, self._after, self._is_always_held = rule
 
 
@@ -77,6 +84,31 @@ holds_labels = inlined(_is_holding)
 
 
 @inlined
+def _is_one_outcome(maturity: Maturity) -> bool:
+    """Whether all labels so far are of one class or value."""
+    if maturity._regress:
+        return bool(maturity.totals[0] + maturity.totals[2] == 0)
+    return maturity.groups < 2
+
+
+@inlined
+def _first_rows_wait(maturity: Maturity, share: float) -> bool:
+    return maturity.first_labels < (1 - share) * min(maturity.rows, _FIRST_ROWS)
+
+
+@inlined
+def _is_young(maturity: Maturity, now: int) -> bool:
+    """Whether too little time has passed for much longer delays to have been seen."""
+    return now - maturity.first_start < _YOUTH * maturity.age
+
+
+@inlined
+def was_misled(maturity: Maturity, forecast: ForecastRecord) -> bool:
+    """Whether the row was answered by a model that had learned a false mix."""
+    return maturity.began_falsely and _is_young(maturity, start_of(maturity, forecast))
+
+
+@inlined
 def mature_at(maturity: Maturity, forecast: ForecastRecord, now: int) -> int:
     """When the row's label may count, or should be looked at again. It may be `now` or earlier."""
     start = start_of(maturity, forecast)
@@ -84,8 +116,9 @@ def mature_at(maturity: Maturity, forecast: ForecastRecord, now: int) -> int:
         return now
     if maturity._after != NO_WAIT:
         return start + maturity._after
-    if maturity.is_suspect and maturity.groups < 2:
-        return now + max((now - start) // _LOOKS, 10**6)
+    may_be_slower = _first_rows_wait(maturity, _FEW_MISSING) and _is_young(maturity, now)
+    if maturity.is_suspect or may_be_slower:
+        return now + max((now - start) // _LOOKS, 10**6 if maturity.goes_by_time else 1)
     return start + maturity.age
 
 
@@ -117,27 +150,32 @@ def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int, counted: 
     maturity.totals[group] += 1
     maturity.ages_in_rows[group] += maturity.rows - forecast.ordinal
     maturity.labels += 1
+    maturity.first_labels += forecast.ordinal <= _FIRST_ROWS
     if maturity.labels == 1:
         maturity.first_start = start
+    is_due = maturity.labels - maturity.last_review >= min(maturity.labels // 16, 512)
+    if is_due or groups != maturity.groups or (maturity.is_suspect and maturity.groups > 1):
+        was_dependent = maturity.is_dependent
+        _review(maturity)
+        if maturity.is_dependent and not was_dependent and _FIRST_ROWS < counted < maturity.rows:
+            maturity.began_falsely |= _is_young(maturity, now) and not maturity._is_always_held
     if counted < maturity.rows:  # or it had a past before it kept delays, and is not starting
         _suspect(maturity, forecast, now)
-    is_due = maturity.labels - maturity.last_review >= min(maturity.labels // 16, 512)
-    if is_due or groups != maturity.groups:
-        _review(maturity)
 
 
 @inlined
 def _suspect(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
-    """At the start, a label that overtakes most earlier rows may be of the quick outcome."""
-    overtaken = forecast.ordinal - maturity.labels
-    overtakes = overtaken >= _OVERTAKEN_ROWS and forecast.ordinal > _OVERTAKING * maturity.labels
+    """At the start, labels that overtake many earlier rows may be of the quick outcome."""
+    overtaken, is_one = forecast.ordinal - maturity.labels, _is_one_outcome(maturity)
+    is_early = is_one or maturity.labels <= 2 * _FEWEST_LABELS
+    if is_early and overtaken >= max(_OVERTAKEN_ROWS, _MANY_MISSING * forecast.ordinal):
+        maturity.is_suspect = maturity.goes_by_time or maturity._after != NO_WAIT
     if maturity._after != NO_WAIT:
-        is_young = now < maturity.first_start + maturity._after
-        maturity.is_suspect = is_young and (overtakes or maturity.is_suspect)
-    elif maturity.groups < 2 and maturity.goes_by_time:
-        maturity.is_suspect = overtakes or (maturity.is_suspect and overtaken > maturity.labels)
-    if maturity.is_suspect and maturity._after != NO_WAIT and 4 * overtaken < maturity.labels:
-        maturity.is_suspect = maturity.labels < 4 * _FEWEST_LABELS  # nearly all rows have labels
+        is_over = now - maturity.first_start >= _YOUTH * maturity._after
+    else:
+        is_over = not is_one and now - maturity.first_start > _PATIENCE * maturity.age
+    if is_over or not (_first_rows_wait(maturity, _MANY_MISSING) or maturity.looks_apart):
+        maturity.is_suspect = False
 
 
 @kernel
@@ -148,8 +186,8 @@ def _review(maturity: Maturity) -> None:
         everything += totals[group]
         all_ages += maturity.ages_in_rows[group]
     # Once labels are held, half as much evidence keeps them so.
-    ease, known_groups = 0.5 if maturity.is_dependent else 1.0, 0
-    maturity.is_dependent = False
+    ease, can_tell = 0.5 if maturity.is_dependent else 1.0, False
+    maturity.is_dependent = maturity.looks_apart = False
     maturity.age = 0
     for group in range(maturity.groups):
         own, others = totals[group], everything - totals[group]
@@ -163,14 +201,15 @@ def _review(maturity: Maturity) -> None:
             for other in range(maturity.groups):
                 other_sum += counts[other, place] * (other != group)
             distance = max(distance, abs(own_sum / own - other_sum / others))
+        maturity.looks_apart |= min(own, others) > 0 and distance >= _WHOLLY_APART
         if min(own, others) >= _FEWEST_LABELS:
-            known_groups += 1
             own_ages = maturity.ages_in_rows[group]
             rows_apart = abs(own_ages / own - (all_ages - own_ages) / others)
             least = _APART if rows_apart >= ease * _MANY_ROWS else _FAR_APART
             chance = _SURE * np.sqrt(1 / own + 1 / others)
+            can_tell |= chance <= _TELLING
             maturity.is_dependent |= distance >= ease * max(least, chance)
-    if known_groups and maturity._after == NO_WAIT:
+    if (can_tell or maturity.is_dependent) and maturity._after == NO_WAIT:
         maturity.is_suspect = False
     kept = 1 - (maturity.labels - maturity.last_review) / _MEMORY_LABELS
     maturity.last_review = maturity.labels

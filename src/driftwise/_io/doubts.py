@@ -140,7 +140,8 @@ def _amounts(name: str, texts: list[str], option: str) -> Iterator[str]:
 
 def _foreign_predictions(encoder: Encoder, sample: Encoded) -> Iterator[str]:
     """Such as yes and no, or chances, where the labels are 1 and 0."""
-    said = sample.side_inputs[:, 0]
+    if not len(said := sample.side_inputs[:, 0]):  # a monitor of inputs alone
+        return
     are_known = ~np.isnan(sample.targets + said)
     said, labels = said[are_known], sample.targets[are_known]
     foreign, never_said = said[~np.isin(said, labels)], np.setdiff1d(labels, said)

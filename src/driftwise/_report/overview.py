@@ -173,8 +173,16 @@ def _expectation(summary: dict[str, Any]) -> Card | None:
 
 
 def cards(summary: dict[str, Any]) -> list[Card]:
-    shown = _health(summary), _quality(summary), _comparison(summary), _expectation(summary)
-    return list(filter(None, shown))
+    past = list(filter(None, (_quality(summary), _comparison(summary))))
+    if summary["health"]["status"] == "failing":
+        past = [
+            card._replace(
+                tone=PLAIN if card.tone == GOOD else card.tone,
+                detail=f"{card.detail} That is over all rows; now it does worse.",
+            )
+            for card in past
+        ]
+    return list(filter(None, (_health(summary), *past, _expectation(summary))))
 
 
 def headline(shown: list[Card]) -> str:

@@ -15,8 +15,8 @@ _SIGNS = (
     (inputs.MISSING, 1, NEARLY_ALL, "missing"),
     (inputs.STEP, 1, GROSS_DOUBLINGS, "larger scale"),
     (inputs.MOVES, -1, NEARLY_ALL, "constant"),
-    (inputs.LEVEL, 1, GROSS_DOUBLINGS, "higher"),
-    (inputs.LEVEL, -1, GROSS_DOUBLINGS, "lower"),
+    (inputs.LEVEL, 1, GROSS_DOUBLINGS + 1, "higher"),
+    (inputs.LEVEL, -1, GROSS_DOUBLINGS + 1, "lower"),
 )
 
 

@@ -239,8 +239,10 @@ def _worse_than_baseline(evidence: Evidence, relative: Series) -> Iterator[Findi
     ratio, base = relative.mean(later), relative.weights[later].sum()
     error = np.sqrt(relative.variances[later].sum()) / (base or 1.0)
     if not evidence.regress:
-        (area,), _ = _areas(evidence.record.sums[later, part.FIRST_BIN :].sum(0)[None])
-        ratio = 0 if area > 0.55 else ratio
+        (area,), (pairs,) = _areas(evidence.record.sums[later, part.FIRST_BIN :].sum(0)[None])
+        # No baseline can be beaten on labels of one class.
+        is_moot = not pairs and ratio * base < np.log(2) * relative.counts[later].sum()
+        ratio = 0 if area > 0.55 or is_moot else ratio
     if ratio - 1 > max(SURE * error, _LOSS_SHARE):
         words = f"Its {loss_name(evidence)} is {against_baseline(ratio)} a simple baseline's"
         yield Finding("skill", WARNING, None, words)

@@ -117,7 +117,8 @@ def find_shift(
     if not len(tried := np.flatnonzero(are_tried)):
         return None
     spread_out = tried[np.linspace(0, len(tried) - 1, _TRIED_PLACES).astype(int)]
-    for place in dict.fromkeys([int(tried[np.argmax(scores[tried])]), *spread_out.tolist()]):
+    gains = (now - usual) ** 2 / (1 / weights + 1 / before[1])  # in fit, from a break there
+    for place in dict.fromkeys([int(tried[np.argmax(gains[tried])]), *spread_out.tolist()]):
         start = place + 1
         factor = _dependence(series, start, len(places) - start)
         shift = Shift(int(places[start]), usual[place], now[place], scores[place] / np.sqrt(factor))
