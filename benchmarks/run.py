@@ -6,6 +6,7 @@ import bench_accuracy
 import bench_alarms
 import bench_amrc
 import bench_daily
+import bench_estimates
 import bench_forecast
 import bench_health
 import bench_job_risk
@@ -23,6 +24,7 @@ if __name__ == "__main__":
     modules = (
         bench_jobs,
         bench_daily,
+        bench_estimates,
         bench_forecast,
         bench_accuracy,
         bench_speed,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import driftwise
+from driftwise._contract.task import Classes, Median
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "examples" / "flights.csv.gz"
@@ -104,3 +105,8 @@ def learner_of(model):
 def expert_inputs(model):
     """What an ensemble last showed its families, with the last family's votes."""
     return learner_of(model)._inputs
+
+
+def task_for(classes):
+    """One class stands for a quantity."""
+    return Median() if classes == 1 else Classes()

@@ -18,6 +18,7 @@ from driftwise._storage.snapshot import describe
 FIXTURES = Path(__file__).parent / "fixtures"
 CASES = {name: (name, "classify", None) for name in MODELS if name != "river"} | {
     "auto-regress": ("auto", "regress", None),
+    "auto-mean": ("auto", "regress", "shop"),
     "window-stump": ("window:hypothesis=stump", "classify", None),
     "amrc-fourier": ("amrc:features=fourier,projections=8", "classify", None),
     "keyed": ("sgd", "classify", "shop"),
@@ -29,7 +30,8 @@ def small_model(spec, task, by):
     frame = messy_frame(task, 40)
     if spec is None:
         return driftwise.monitor(frame.assign(said="yes"), "y", "said").model
-    return driftwise.evaluate(frame, "y", model=spec, task=task, by=by, delay=3).model
+    options = {"estimate": "mean", "quantiles": 0.9} if task == "regress" and by else {}
+    return driftwise.evaluate(frame, "y", model=spec, task=task, by=by, delay=3, **options).model
 
 
 def model_fixture(path, spec, task, by):

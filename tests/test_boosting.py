@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from helpers import learner_of, new_model, replayed
+from helpers import learner_of, new_model, replayed, task_for
 from reference import refiners as reference
 
 from driftwise._contract.learner import WARM_UP, Row, Setup, Shape
@@ -33,7 +33,7 @@ def test_flat_trees_score_as_xgboost_does(classes, is_light, monkeypatch):
     exported = fitting._exported
     monkeypatch.setattr(fitting, "_exported", lambda *fit: fits.append(fit) or exported(*fit))
     problem = fitting.Problem(
-        inputs[:rows], outcomes[:rows].astype(np.float32), np.ones(rows), classes == QUANTITY,
+        inputs[:rows], outcomes[:rows].astype(np.float32), np.ones(rows), task_for(classes),
         np.ones(7), None, False, is_light, 0,
     )  # fmt: skip
     forest = Forest()
@@ -66,7 +66,7 @@ def two_sides(classes, noises, rows):
 def blended(mets, saids, outcomes, row_weights, doubt):
     """The answers, and the weight after each label."""
     classes = mets.shape[1]
-    setup = Setup(Shape(classes=classes), AutoOptions(), classes == QUANTITY, 0, None)
+    setup = Setup(Shape(classes=classes), AutoOptions(), task_for(classes), 0, None)
     blend, inputs, row = Blend(setup, 0, doubt), ExpertInputs(setup), Row(setup.shape, 0, 2)
     inputs.row, row.classes, row.learned, row.spread = row, classes, WARM_UP, 2.0
     answers, weights = [], []

@@ -581,9 +581,10 @@ def test_only_label_history_can_follow_each_cards_last_label():
 def test_a_process_that_has_fitted_trees_can_fork_and_fit_again():
     code = """
 import multiprocessing, numpy as np
+from driftwise._contract.task import Median
 from driftwise._learners.auto.boosting.fitting import Fit, Problem
 inputs = np.random.default_rng(0).normal(size=(3000, 3)).astype("f")
-problem = Problem(inputs, inputs[:, 0], np.ones(3000), True, np.ones(3), None, False, True, 0)
+problem = Problem(inputs, inputs[:, 0], np.ones(3000), Median(), np.ones(3), None, False, True, 0)
 Fit(problem).result()
 child = multiprocessing.get_context("fork").Process(target=Fit(problem).result, daemon=True)
 child.start()

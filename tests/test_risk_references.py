@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from helpers import task_for
 from reference import alarms, reasons, risk
 
 import driftwise
@@ -223,7 +224,7 @@ def test_trees_credit_their_inputs_as_xgboost_does(classes, monkeypatch):
     monkeypatch.setattr(fitting, "_exported", lambda *fit: fits.append(fit) or exported(*fit))
     problem = fitting.Problem(
         inputs[:count], outcomes[:count].astype(np.float32), generator.uniform(0.3, 2, count),
-        classes == 1, np.ones(5), None, False, True, 0,
+        task_for(classes), np.ones(5), None, False, True, 0,
     )  # fmt: skip
     forest = Forest()
     forest.adopt(fitting.fit(problem))

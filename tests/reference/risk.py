@@ -293,11 +293,22 @@ class Sizes:
         self.predictions.append(abs(row.prediction))
 
 
+def share_of_zeros(zeros, level):
+    """Among recent labels with a prediction of this level, drawn towards that among all."""
+
+    def counts(flags):
+        weights = 0.998 ** np.arange(len(flags))[::-1]
+        return weights @ np.array(flags, float), weights.sum()
+
+    every, own = counts([z for _, z in zeros]), counts([z for at, z in zeros if at == level])
+    return (own[0] + 10 * every[0] / max(every[1], 1)) / (own[1] + 10)
+
+
 def risks_and_intervals(rows, coverage):
     """Each row's risk, and the two ends of its interval."""
     allowed, labels, learned = 1 - coverage, Labels(), Learned()
     model, said, surprises, misses, truths = Sizes(allowed), [], [], [], []
-    settled_risks = []
+    settled_risks, zeros = [], []
 
     def terms_of(row, level):
         """With their learning rates. The prediction's own goes by the name None."""
@@ -331,6 +342,8 @@ def risks_and_intervals(rows, coverage):
                 now.lower, now.upper = row.prediction - below, row.prediction + above
                 if len(labels.lags) > 12 and min(row.prediction, *truths) >= 0:
                     now.lower = max(now.lower, 0)
+                if share_of_zeros(zeros, now.level) > allowed:
+                    now.lower, now.upper = min(now.lower, 0), max(now.upper, 0)
             continue
         if not (weight := labels.tell(index, row.weight)):
             continue
@@ -345,6 +358,7 @@ def risks_and_intervals(rows, coverage):
             misses.append((weight * (missed - allowed), -2 * labels.reach))
         if counted or not error or len(labels.lags) > 12:
             model.learn(row, then.signals, terms_of(row, then.level), counted, weight, labels.lag)
+            zeros.append((then.level, row.truth == 0))
         if len(learned.targets) < 12 or abs(row.truth - centre) <= 50 * spread:
             learned.add(row)
     return [(one.risk, one.lower, one.upper) for one in said]

@@ -11,10 +11,17 @@ from driftwise._config.agreement import stored_values
 from driftwise._config.declaration import options_of
 from driftwise._config.risk import RiskOptions
 from driftwise._config.settings import OPTIONS, Settings, settings_for, settings_of, takes_options
-from driftwise._jobs.job import Job
+from driftwise._jobs.job import Job, with_quantile_columns
 from driftwise._learners.catalogue import OUTSIDE, Spec, make_spec, parse_spec
 
-_LENT = ("task", "seed", "text", *(one.name for one in options_of(RiskOptions)))
+_LENT = (
+    "task",
+    "estimate",
+    "quantiles",
+    "seed",
+    "text",
+    *(one.name for one in options_of(RiskOptions)),
+)
 
 
 @takes_options("evaluate")
@@ -92,12 +99,15 @@ def replay_job(asked: Settings) -> Job:
     if patterns:
         lent = stored_values(patterns[0].settings)
         own = {name: asked.value_of(OPTIONS[name]) for name in asked.given}
+        lent["estimate"] = lent["estimate"] if lent["task"] == "regress" else None
         asked = settings_of({name: lent[name] for name in _LENT} | own)
     return Job.of(asked, map(spec_of, models))
 
 
 def monitor_job(asked: Settings) -> Job:
     roles, is_resumed = asked.roles, asked.run.resume is not None
+    if asked.choice.quantiles and not is_resumed:
+        roles = with_quantile_columns(roles, asked.choice.quantiles)
     if roles.target and not (roles.given or roles.score or is_resumed):
         raise InputError("name your model's column with `prediction`, or with `score`")
     roles = dataclasses.replace(roles, given=roles.given or roles.score)

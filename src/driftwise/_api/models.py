@@ -11,6 +11,7 @@ import pyarrow as pa
 from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError, shown
 from driftwise._base.files import PathLike
+from driftwise._config.checks import quantile_name
 from driftwise._config.risk import RiskOptions
 from driftwise._config.roles import Roles
 from driftwise._config.run import ModelChoice, check_explain
@@ -50,9 +51,8 @@ Features = Mapping[Any, Any]
 
 class _ModelOwner:
     def __init__(
-        self, spec: Spec, task: str, seed: int, risk: RiskOptions | None, roles: Roles
+        self, spec: Spec, choice: ModelChoice, risk: RiskOptions | None, roles: Roles
     ) -> None:
-        choice = ModelChoice(task=task, seed=seed)
         self._own(ModelSet([spec], Settings(roles, choice, risk=risk or RiskOptions())))
 
     def _own(self, models: ModelSet) -> None:
@@ -159,9 +159,9 @@ class Model(_ModelOwner):
     """
 
     def __init__(
-        self, spec: Spec, task: str, seed: int, risk: RiskOptions | None, text: Sequence[str] = ()
+        self, spec: Spec, choice: ModelChoice, risk: RiskOptions | None, text: Sequence[str] = ()
     ) -> None:
-        super().__init__(spec, task, seed, risk, Roles(given=spec.options.given_column, text=text))
+        super().__init__(spec, choice, risk, Roles(given=spec.options.given_column, text=text))
 
     @property
     def classes(self) -> list[Any]:
@@ -250,7 +250,7 @@ class Model(_ModelOwner):
         """
         with self._models.lock:
             values = self._answers(X).forecasts["prediction"]
-            if not self._models.regress:
+            if not self._models.is_quantity:
                 choices = np.fromiter([*self.classes, None], object)
                 values = choices[np.nan_to_num(values, nan=-1).astype(int)]
             return _like(X, values.copy())
@@ -360,7 +360,7 @@ class Model(_ModelOwner):
         return answers
 
     def _require_classes(self) -> None:
-        if self._models.regress:
+        if self._models.is_quantity:
             raise InputError(
                 "a regression model has no class probabilities. forecast_one gives an interval"
             )
@@ -415,7 +415,9 @@ class Classifier(Model):
         text: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        super().__init__(parse_spec(model, options), "classify", seed, risk, text)
+        super().__init__(
+            parse_spec(model, options), ModelChoice(task="classify", seed=seed), risk, text
+        )
 
 
 class Regressor(Model):
@@ -431,6 +433,10 @@ class Regressor(Model):
         How risk is reported.
     text : sequence of str
         Features to read as free text, even if they do not look like it.
+    estimate : {"median", "mean"}
+        What the prediction is. Only means add up.
+    quantiles : sequence of float
+        Levels, such as [0.1, 0.9], whose values each forecast also gives.
     **options
         The model's options, which `driftwise models` lists.
 
@@ -451,9 +457,12 @@ class Regressor(Model):
         seed: int = 0,
         risk: RiskOptions | None = None,
         text: Sequence[str] = (),
+        estimate: str = "median",
+        quantiles: Sequence[float] = (),
         **options: Any,
     ) -> None:
-        super().__init__(parse_spec(model, options), "regress", seed, risk, text)
+        choice = ModelChoice(task="regress", estimate=estimate, quantiles=quantiles, seed=seed)
+        super().__init__(parse_spec(model, options), choice, risk, text)
 
 
 class AMRC(Model):
@@ -485,7 +494,7 @@ class AMRC(Model):
     """
 
     def __init__(self, *, seed: int = 0, risk: RiskOptions | None = None, **options: Any) -> None:
-        super().__init__(make_spec("amrc", options), "classify", seed, risk)
+        super().__init__(make_spec("amrc", options), ModelChoice(task="classify", seed=seed), risk)
 
 
 class WindowLearner(Model):
@@ -536,7 +545,7 @@ class WindowLearner(Model):
         if task is None:
             tags = getattr(hypothesis, "__sklearn_tags__", None)
             task = "regress" if tags and tags().estimator_type == "regressor" else "classify"
-        super().__init__(spec, task, seed, risk)
+        super().__init__(spec, ModelChoice(task=task, seed=seed), risk)
 
 
 class Monitor(_ModelOwner):
@@ -548,6 +557,10 @@ class Monitor(_ModelOwner):
         Whether your model predicts labels or numbers.
     risk : RiskOptions, optional
         How risk is reported.
+    estimate : {"median", "mean"}
+        What your model's numbers are meant to be.
+    quantiles : sequence of float
+        The levels of the quantiles that your model gives, if any.
 
     Examples
     --------
@@ -560,14 +573,18 @@ class Monitor(_ModelOwner):
     0.1
     """
 
-    def __init__(self, task: str = "classify", *, risk: RiskOptions | None = None) -> None:
-        super().__init__(
-            make_spec(OUTSIDE, {}),
-            task,
-            0,
-            risk,
-            Roles(given="prediction", probability="probability"),
-        )
+    def __init__(
+        self,
+        task: str = "classify",
+        *,
+        risk: RiskOptions | None = None,
+        estimate: str = "median",
+        quantiles: Sequence[float] = (),
+    ) -> None:
+        choice = ModelChoice(task=task, estimate=estimate, quantiles=quantiles)
+        columns = [quantile_name(level) for level in choice.quantiles]
+        roles = Roles(given="prediction", probability="probability", quantile_columns=columns)
+        super().__init__(make_spec(OUTSIDE, {}), choice, risk, roles)
         self._models.add_baselines()
 
     def watch_one(
@@ -576,6 +593,7 @@ class Monitor(_ModelOwner):
         prediction: Any,
         probability: float | None = None,
         x: Features | None = None,
+        quantiles: Mapping[float, float] | None = None,
     ) -> Forecast:
         """Note a prediction, which then waits for `label_one`.
 
@@ -589,6 +607,8 @@ class Monitor(_ModelOwner):
             Your model's own probability for that prediction. It makes the risk sharper.
         x : dict, optional
             The row's inputs, to be watched for changes.
+        quantiles : dict, optional
+            Your model's value at each of the monitor's levels.
         """
         with self._models.lock:
             roles = self._models.encoder.roles
@@ -596,6 +616,10 @@ class Monitor(_ModelOwner):
             if roles.score:
                 raise InputError("this monitor reads a score from tables. Use driftwise.monitor")
             said.pop(None, None)
+            levels, quantiles = self._models.task.quantiles, quantiles or {}
+            if set(quantiles) != set(levels):
+                raise InputError(f"`quantiles` must have a value for each of {shown(levels)}")
+            said |= dict(zip(roles.quantile_columns, map(quantiles.get, levels), strict=True))
             return self._hold({**(x or {}), **said}, id, 1.0)
 
 
@@ -608,7 +632,7 @@ def wrap(models: ModelSet) -> Any:
     """The public object for a model set."""
     kinds = {"amrc": AMRC, "window": WindowLearner, OUTSIDE: Monitor}
     owner: _ModelOwner = object.__new__(
-        kinds.get(models.specs[0].name, Regressor if models.regress else Classifier)
+        kinds.get(models.specs[0].name, Regressor if models.is_quantity else Classifier)
     )
     owner._own(models)
     return owner

@@ -20,7 +20,7 @@ def compile_for(stream: Stream) -> None:
     if lead.name == OUTSIDE:
         Monitor().watch_one("row", "yes")
     else:
-        compile_model(lead, stream._models.task)
+        compile_model(lead, stream._models.choice)
     if lead.name == "auto":  # or its first fit imports it, and keeps the interpreter lock meanwhile
         importlib.import_module("xgboost")
 

@@ -6,16 +6,21 @@ from pathlib import Path
 from driftwise._api.models import Model, Monitor
 from driftwise._base.errors import InputError
 from driftwise._compiled.kernel import cache_root, writable_folder
-from driftwise._config.run import TASKS
+from driftwise._config.run import ModelChoice
 from driftwise._learners.catalogue import MODELS, Spec, parse_spec
 
 _ROWS = 40  # enough for the history stage to review its keys
+_CHOICES = (
+    ModelChoice(task="classify"),
+    ModelChoice(task="regress"),
+    ModelChoice(estimate="mean", quantiles=[0.5]),
+)
 _EVERY_MODEL = [*(name for name in MODELS if name != "river"), "window:hypothesis=stump"]
 
 
-def compile_model(spec: Spec, task: str) -> None:
+def compile_model(spec: Spec, choice: ModelChoice) -> None:
     """A kernel is compiled whole, however few rows reach it."""
-    model = Model(spec, task, 0, None)
+    model = Model(spec, choice, None)
     model._models.add_baselines()
     row = {"kind": "a", "words": "a few words make this cell read as free text"}
     given = dict.fromkeys(filter(None, [spec.options.given_column]), 0.0)
@@ -35,7 +40,7 @@ def compile_models(specs: Sequence[str]) -> Path:
             "DRIFTWISE_CACHE to a folder that can be written"
         ) from None
     for spec in [parse_spec(text) for text in specs or _EVERY_MODEL]:
-        for task in TASKS[: 1 + spec.entry.regresses]:
-            compile_model(spec, task)
+        for choice in _CHOICES if spec.entry.regresses else _CHOICES[:1]:
+            compile_model(spec, choice)
     Monitor().watch_one("row", "yes")
     return cache_root()

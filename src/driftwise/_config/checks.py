@@ -4,7 +4,10 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from driftwise._base.errors import InputError, shown
+from driftwise._base.limits import QUANTILES
 
 
 def texts(given: Any) -> tuple[str, ...]:
@@ -47,3 +50,23 @@ def one_of(name: str, *choices: str) -> Callable[[Any], str]:
         return str(value)
 
     return check
+
+
+def quantile_levels(given: Any) -> tuple[float, ...]:
+    """In order. From numbers, or a text that has commas between them."""
+    try:
+        levels = {float(one) for text in texts(given) for one in text.split(",")}
+    except ValueError:
+        levels = {0.0}
+    if not all(0 < level < 1 for level in levels):
+        raise InputError(
+            f"`quantiles` takes shares between 0 and 1, such as 0.1,0.9; got {shown(given)}"
+        )
+    if len(levels) > QUANTILES:
+        raise InputError(f"`quantiles` takes at most {QUANTILES} levels")
+    return tuple(sorted(levels))
+
+
+def quantile_name(level: float) -> str:
+    """Of its column, and of its key in an answer."""
+    return "q" + np.format_float_positional(level)

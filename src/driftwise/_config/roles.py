@@ -128,6 +128,8 @@ class Roles(Checked):
         LEARNING, OnResume.REPLACEABLE, check=functools.partial(checked_cost, "cost_of_alert"),
     )  # fmt: skip
 
+    quantile_columns: Sequence[str] = ()  # of a monitored model, by level
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.score and self.probability:
@@ -189,7 +191,8 @@ class Roles(Checked):
     @property
     def named(self) -> list[str]:
         """The columns that have a role of their own."""
-        return [name for role in SINGLE_ROLES if (name := getattr(self, role)) is not None]
+        single = [name for role in SINGLE_ROLES if (name := getattr(self, role)) is not None]
+        return single + [name for name in self.quantile_columns if name not in single]
 
     @property
     def mentioned(self) -> list[str]:

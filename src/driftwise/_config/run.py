@@ -1,13 +1,15 @@
 """The options that choose a model, and those that belong to one run."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from driftwise._base.durations import checked_delay
+from driftwise._base.errors import InputError
 from driftwise._base.limits import FORECAST_STEPS, PENDING_EVENTS, REASONS
-from driftwise._config.checks import one_name, one_of, whole_number
+from driftwise._config.checks import one_name, one_of, quantile_levels, whole_number
 from driftwise._config.commands import LEARNING, READING, REPLAYS, TABLES
 from driftwise._config.declaration import Checked, OnResume, option
 
@@ -35,6 +37,15 @@ class ModelChoice(Checked):
         f"{TABLES} stream", OnResume.FIXED, check=one_of("task", *TASKS),
         own_help={"stream": "classify, the default, or regress."},
     )  # fmt: skip
+    estimate: str = option(
+        "median", str, "median|mean", "What a quantity's prediction is. Only means add up.",
+        LEARNING, OnResume.FIXED, check=one_of("estimate", "median", "mean"),
+    )  # fmt: skip
+    quantiles: Sequence[float] = option(
+        (), str, "P,P", "Also give these quantiles of a quantity: 0.1,0.9 adds q0.1 and q0.9.",
+        LEARNING, OnResume.FIXED, "float or sequence of float", quantile_levels,
+        {"monitor": "Judge your model's quantiles: 0.1,0.9 reads the columns q0.1 and q0.9."},
+    )  # fmt: skip
     seed: int = option(
         0, int, "N", "The same seed gives the same result.",
         "evaluate stream window forecast", OnResume.FIXED, check=whole_number("seed", 0, 2**32 - 1),
@@ -49,6 +60,14 @@ class ModelChoice(Checked):
         f"{LEARNING} label inspect", OnResume.REPLACEABLE, "int, str or timedelta",
         functools.partial(checked_delay, "keep"),
     )  # fmt: skip
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name = "quantiles" if self.quantiles else "estimate" if self.estimate != "median" else None
+        if name and self.task == "classify":
+            raise InputError(f"`{name}` is for a quantity, and `task` is to classify")
+        if name:
+            object.__setattr__(self, "task", "regress")
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,8 @@ def settings_of(keywords: Mapping[str, Any]) -> Settings:
         group(**{one.field: given[one.name] for one in options_of(group) if one.name in given})
         for group in GROUPS.values()
     ]
+    if given.get("estimate") == "median" and "task" not in given:
+        groups[1] = dataclasses.replace(groups[1], task="regress")
     return Settings(*groups, given=frozenset(given))  # type: ignore[misc]
 
 

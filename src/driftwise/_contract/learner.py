@@ -18,6 +18,7 @@ from driftwise._compiled.state import (
     floats,
 )
 from driftwise._contract.encoded import TEXT_CHARACTERS
+from driftwise._contract.task import QUANTILE_LINES, Task
 
 # Which of a row's fields a learner reads.
 NO_FEATURES, NATIVE_FEATURES, DENSE_FEATURES = range(3)
@@ -90,9 +91,13 @@ class Setup:
 
     shape: Shape
     options: Any
-    regress: bool
+    task: Task
     seed: int
     names: Names
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.task.is_quantity
 
 
 class Row(Argument):
@@ -139,6 +144,7 @@ class Row(Argument):
     fresh: bool  # the learner's last call was `predict` on this very row
     # The answer, from `predict`.
     answer: Doubles  # a probability for each class, or one value
+    quantiles: Doubles2  # (line, level); kept. The learner may fill in OWN, which comes as NaN
     choice: int  # the predicted class; -1 for the likeliest
     predicted_code: int  # the code of a predicted label that need not be a class yet; or -1
     memo: Floats2  # (classes, memo_width): kept, and handed back when the label arrives
@@ -154,13 +160,14 @@ class Row(Argument):
     wants_effects: bool
     effects: Doubles2  # (class, feature)
 
-    def __init__(self, shape: Shape, memo_width: int, note_width: int) -> None:
+    def __init__(self, shape: Shape, memo_width: int, note_width: int, levels: int = 0) -> None:
         self.cells = np.zeros(shape.columns)
         self.numbers, self.present, self.raw = floats(3, shape.numbers)
         self.slots = np.full(shape.categories, -1, np.int32)
         self.dense = floats(shape.dense)
         self.dense_raw = np.zeros(shape.dense)
         self.answer = np.zeros(shape.classes)
+        self.quantiles = np.full((QUANTILE_LINES, levels), np.nan)
         self.memo = floats(shape.classes, memo_width)
         self.notes = np.full((shape.classes, note_width), np.nan)
         self.derived = np.full(shape.derived, np.nan, np.float32)

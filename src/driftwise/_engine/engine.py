@@ -15,6 +15,7 @@ from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import TEXT_CHARACTERS
 from driftwise._contract.forecast import AT_ONCE
 from driftwise._contract.learner import NO_FEATURES, Names, Setup, Shape
+from driftwise._contract.task import Task
 from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, bring_label, replay
 from driftwise._engine.pending import DUE, is_full
 from driftwise._engine.rewinding import rewind
@@ -25,6 +26,7 @@ from driftwise._features.stage import FeatureStage
 from driftwise._learners.catalogue import Spec
 from driftwise._monitor.alarms.base import Watch
 from driftwise._monitor.alarms.watch import ModelWatch
+from driftwise._monitor.metrics.outcome import detail_width
 from driftwise._monitor.metrics.recent import Recent
 from driftwise._monitor.metrics.trail import Trail
 from driftwise._monitor.reasons.wording import Wording
@@ -55,7 +57,7 @@ class Engine:
     def __init__(
         self,
         spec: Spec,
-        regress: bool,
+        task: Task,
         seed: int,
         risk: RiskOptions,
         names: Names,
@@ -63,12 +65,12 @@ class Engine:
         is_keyed: bool = False,
     ) -> None:
         self.spec = spec
-        self.regress = regress
+        self.task, self.is_quantity = task, task.is_quantity
         self.seed = seed
         self.risk = risk
         self.names = names
         self.is_keyed = is_keyed
-        self.shape = shape or (Shape(classes=1, codes=0) if regress else Shape())
+        self.shape = shape or (Shape(classes=1, codes=0) if task.is_quantity else Shape())
         self.machine = self._build()
         self.follow_rules()
         self.seconds = 0.0
@@ -77,13 +79,17 @@ class Engine:
         self._rows: Rows | None = None
 
     def _build(self) -> Machine:
-        setup = Setup(self.shape, self.spec.options, self.regress, self.seed, self.names)
+        setup = Setup(self.shape, self.spec.options, self.task, self.seed, self.names)
         history = HistoryStage(setup) if self.shape.derived else FeatureStage()
         learner = self.spec.entry.learner(setup)
-        assessor = (QuantityAssessor if self.regress else ClassAssessor)(self.shape, self.risk)
+        assessor = (
+            QuantityAssessor(self.shape, self.risk, self.task.quantiles, not learner.needs_labels)
+            if self.is_quantity
+            else ClassAssessor(self.shape, self.risk)
+        )
         is_watched = learner.reads != NO_FEATURES
         watch = ModelWatch(setup, not learner.needs_labels) if is_watched else Watch()
-        trail = Trail(self.shape, self.regress, is_watched, self.is_keyed)
+        trail = Trail(self.shape, self.is_quantity, is_watched, self.is_keyed)
         recent = Recent(setup, self.is_keyed)
         return Machine(learner, history, assessor, watch, trail, recent, setup, self.risk)
 
@@ -112,9 +118,7 @@ class Engine:
 
     def copied(self) -> "Engine":
         shape, arrays = self.stored()
-        twin = Engine(
-            self.spec, self.regress, self.seed, self.risk, self.names, shape, self.is_keyed
-        )
+        twin = Engine(self.spec, self.task, self.seed, self.risk, self.names, shape, self.is_keyed)
         twin.machine.restore(arrays)
         twin.follow_rules()
         twin.is_copy = True
@@ -137,7 +141,8 @@ class Engine:
         """Of the days, and for health. Baselines go without."""
         if not len(self.machine.recent.sums):
             self.machine.recent.begin()
-            self.machine.days.begin(has_bins=not (self.regress or self.is_keyed))
+            has_detail = self.is_quantity or not self.is_keyed
+            self.machine.days.begin(has_detail * detail_width(self.task))
 
     def rebuild(self) -> None:
         self._resize(self.shape)
@@ -198,7 +203,7 @@ class Engine:
 
     def wording(self) -> Wording:
         machine = self.machine
-        codes = machine.code_of_class[: 0 if self.regress else machine.classes]
+        codes = machine.code_of_class[: 0 if self.is_quantity else machine.classes]
         classes = [str(self.names.label_of(code)) for code in codes]
         derived = machine.history.feature_names(classes)
         return Wording(self.names, classes, derived)

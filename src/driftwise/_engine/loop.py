@@ -31,6 +31,7 @@ from driftwise._contract.learner import (
     Row,
     Setup,
 )
+from driftwise._contract.task import OWN, SAID
 from driftwise._contract.weights import UsualWeight, relative_weight
 from driftwise._engine.maturity import (
     Maturity,
@@ -72,7 +73,13 @@ from driftwise._features.scaler import Scaler, is_wild
 from driftwise._features.stage import FeatureStage, has_work
 from driftwise._monitor.alarms.base import Watch
 from driftwise._monitor.metrics.days import Days, count_outcome, count_row, days_are_full
-from driftwise._monitor.metrics.outcome import RANKED_CODE, Outcome, bin_of
+from driftwise._monitor.metrics.outcome import (
+    RANKED_CODE,
+    Outcome,
+    add_detail,
+    bin_of,
+    judge_quantiles,
+)
 from driftwise._monitor.metrics.recent import (
     Recent,
     admit_segments,
@@ -115,7 +122,7 @@ class Machine(State):
     watch: Watch
     alerts: Alerts
     reasons: Reasons
-    regress: bool
+    is_quantity: bool
     reads_features: bool
     code_of_class: Ints  # classes are numbered as their labels arrive
     _class_of_code: Ints
@@ -147,7 +154,7 @@ class Machine(State):
         risk: RiskOptions,
     ) -> None:
         shape = setup.shape
-        self.regress = setup.regress
+        self.is_quantity = setup.is_quantity
         self.learner = learner
         self.reads_features = learner.reads != NO_FEATURES
         self.features = Features(shape, learner.reads == DENSE_FEATURES)
@@ -155,26 +162,26 @@ class Machine(State):
         self.history = history
         self.peaks = Peaks()
         self.usual_weight = UsualWeight()
-        self._row = Row(shape, learner.memo_width, learner._note_width)
+        self._row = Row(shape, learner.memo_width, learner._note_width, len(setup.task.quantiles))
         self.pending = Pending(shape, self._row, self.reads_features)
         self._forecast = ForecastRecord()
-        self.feedback = Feedback(Case(self._row, self._forecast), assessor, risk, self.regress)
+        self.feedback = Feedback(Case(self._row, self._forecast), assessor, risk, self.is_quantity)
         self.watch = watch
         self.trail = trail
-        self.days, self.recent, self._outcome = Days(), recent, Outcome()
-        self.maturity = Maturity(self.regress)
+        self.days, self.recent, self._outcome = Days(), recent, Outcome(setup.task)
+        self.maturity = Maturity(self.is_quantity)
         self.last_target = np.nan
         if not learner.needs_labels:
             self._row.given = np.nan  # for a monitor of inputs alone
         self.alerts = Alerts(setup.names.alert_rule())
-        self.reasons = Reasons(shape, self.regress, self.reads_features)
+        self.reasons = Reasons(shape, self.is_quantity, self.reads_features)
         self.scores = Scores(
-            shape, risk, self.regress, learner.bound_factor, not learner.needs_labels
+            shape, risk, setup.task, learner.bound_factor, not learner.needs_labels
         )
-        self.tracks = Tracks(shape, self.regress, self.reads_features)
-        self._class_of_code = np.full(0 if self.regress else CLASSES, -1, np.int32)
+        self.tracks = Tracks(shape, self.is_quantity, self.reads_features)
+        self._class_of_code = np.full(0 if self.is_quantity else CLASSES, -1, np.int32)
         self.code_of_class = np.zeros(shape.classes, np.int32)
-        self.classes = int(self.regress)
+        self.classes = int(self.is_quantity)
         self._row.code_of_class = self.code_of_class
         self._row.inverse_spreads = self.features.scaler.inverse_spreads
         history.attach(self._row)
@@ -183,7 +190,7 @@ class Machine(State):
         self._measures_risk = True
 
     def derive(self) -> None:
-        if not self.regress:
+        if not self.is_quantity:
             self._class_of_code[self.code_of_class[: self.classes]] = np.arange(self.classes)
 
 
@@ -243,14 +250,14 @@ def _describe(machine: Machine, row: Row) -> None:
     row.learned = machine.learned
     row.lag = machine.feedback.case.typical_lag
     row.largest_lag = machine.feedback.case.largest_lag
-    if machine.regress:
+    if machine.is_quantity:
         row.centre = machine.targets.centres[0]
         row.spread = np.sqrt(machine.targets.variances[0])
 
 
 @inlined
 def _class_of_target(machine: Machine) -> int:
-    return 0 if machine.regress else int(machine._class_of_code[int(machine._forecast.target)])
+    return 0 if machine.is_quantity else int(machine._class_of_code[int(machine._forecast.target)])
 
 
 @inlined
@@ -293,7 +300,11 @@ def _predict(machine: Machine, index: int) -> None:
     forecast = machine._forecast
     if len(rows.side_inputs):
         row.given, row.confidence = rows.side_inputs[index, 0], rows.side_inputs[index, 1]
+        for level in range(0 if machine.learner.needs_labels else row.quantiles.shape[1]):
+            row.quantiles[OWN, level] = rows.side_inputs[index, 2 + level]
     _answer(machine)
+    if rows.keeps_answers:
+        copy(row.quantiles[SAID], rows.quantiles[index])
     forecast.alert = False
     if machine.alerts._is_on:
         forecast.time = rows.times[index]
@@ -310,7 +321,7 @@ def _predict(machine: Machine, index: int) -> None:
             )
         learn_reasons(machine.reasons, machine.features, row)
     row.wants_effects = False
-    if rows.keeps_answers and not machine.regress:
+    if rows.keeps_answers and not machine.is_quantity:
         for code in range(rows.probabilities.shape[1]):
             label = machine._class_of_code[code]
             known = 0 <= label < forecast.classes
@@ -339,21 +350,24 @@ def _positive_chance(machine: Machine) -> float:
 @kernel
 def _score(machine: Machine) -> None:
     forecast, row, outcome = machine._forecast, machine._row, machine._outcome
-    label, is_answered = _class_of_target(machine), not is_blind(forecast, machine.regress)
+    label, is_answered = _class_of_target(machine), not is_blind(forecast, machine.is_quantity)
     log_loss = score(machine.scores, row, forecast, label)
     forecast.scored = True
     if is_answered:
         note_label(machine.trail, forecast, log_loss, machine.alerts._positive)
         count_alert(machine.alerts, forecast)
+    outcome._weight = forecast.weight * is_answered
+    if is_answered and row.quantiles.shape[1]:
+        judge_quantiles(outcome, row, forecast.target)
+        add_detail(machine.scores.quantiles, outcome)
     if not len(machine.recent.sums):
         return
-    outcome._weight = forecast.weight * is_answered
     if is_answered:
-        outcome._loss, outcome._log_loss = loss_of(forecast, machine.regress), log_loss
-        outcome._is_covered = covers(forecast, row, label, machine.regress)
+        outcome._loss, outcome._log_loss = loss_of(forecast, machine.is_quantity), log_loss
+        outcome._is_covered = covers(forecast, row, label, machine.is_quantity)
         outcome._is_hit = forecast.alert and forecast.target == machine.alerts._positive
-        outcome._actual, outcome._predicted, outcome._bin = forecast.target, forecast.prediction, -1
-    if is_answered and not machine.regress:
+        outcome._actual, outcome._predicted = forecast.target, forecast.prediction
+    if is_answered and not machine.is_quantity:
         code = machine.alerts._positive if machine.alerts._positive >= 0 else RANKED_CODE
         outcome._actual, outcome._predicted = forecast.target == code, _own_chance(machine, code)
         outcome._bin = bin_of(outcome._predicted)
@@ -394,13 +408,16 @@ def _answer(machine: Machine) -> None:
     row = machine._row
     forecast = machine._forecast
     _clear_notes(row)
+    fill(row.quantiles[SAID], np.nan)
+    if machine.learner.needs_labels:
+        fill(row.quantiles[OWN], np.nan)
     _describe(machine, row)
     row.choice = row.predicted_code = -1
     row.minimax_risk = np.nan
-    # One class is no answer while the other's labels may merely be slower.
+    # One class, or a few values, are no answer while the other labels may merely be slower.
     is_skewed = machine.maturity.is_suspect or machine.maturity.is_dependent
-    is_one_sided = is_skewed and machine.classes < 2 and not machine.regress
-    answers = machine.learned > 0 and not is_one_sided
+    is_one_sided = machine.learned <= WARM_UP if machine.is_quantity else machine.classes < 2
+    answers = machine.learned > 0 and not (is_skewed and is_one_sided)
     if not machine.learner.needs_labels:
         answers = not np.isnan(row.given)
     if answers:
@@ -408,7 +425,7 @@ def _answer(machine: Machine) -> None:
 
     forecast.classes = machine.classes if answers else 0
     forecast.choice = -1
-    if machine.regress:
+    if machine.is_quantity:
         forecast.prediction = row.answer[0] if answers else 0.0
     elif row.predicted_code >= 0:
         forecast.prediction = row.predicted_code
@@ -527,9 +544,9 @@ def _hear(machine: Machine) -> None:
     """An early report is news for the history features, once its class or its like is known."""
     row, forecast = machine._row, machine._forecast
     row.target = forecast.first_target
-    row.label = 0 if machine.regress else machine._class_of_code[int(row.target)]
+    row.label = 0 if machine.is_quantity else machine._class_of_code[int(row.target)]
     is_known = row.label >= 0 and machine.learned > WARM_UP
-    if machine.regress and is_wild(machine.targets, 0, row.target):
+    if machine.is_quantity and is_wild(machine.targets, 0, row.target):
         is_known = False
     if is_known and forecast.weight and machine.history._is_awake:
         _describe(machine, row)
@@ -569,7 +586,7 @@ def _settle(machine: Machine, label: int) -> None:
         machine.scores.timeline[bucket_of(machine.scores, forecast.row_number), OUTLOOK_BROKEN] += 1
     if not forecast.weight:
         return
-    if not is_blind(forecast, machine.regress):
+    if not is_blind(forecast, machine.is_quantity):
         if machine.watch._is_on:
             machine.watch.see_label(case)
     elif machine.learned and machine.learner.needs_labels:
@@ -577,8 +594,8 @@ def _settle(machine: Machine, label: int) -> None:
         # the labels of the rows that it does answer.
         fill(row.rated, np.nan)
         _answer(machine)
-        if not is_blind(forecast, machine.regress):
-            measure(case, machine.regress)
+        if not is_blind(forecast, machine.is_quantity):
+            measure(case, machine.is_quantity)
             machine.feedback.assessor.train(case)
         _forget_answer(machine)
 
@@ -609,7 +626,7 @@ def _learn(machine: Machine, fresh: bool) -> None:
         fill(row.rated, np.nan)
         _answer(machine)
         _forget_answer(machine)
-    if machine.regress and not admit_target(machine.peaks, machine.targets, forecast.target):
+    if machine.is_quantity and not admit_target(machine.peaks, machine.targets, forecast.target):
         machine.wild_targets += 1
         return
     row.fresh = fresh and forecast.classes > 0 and label >= 0 and not features._novel
@@ -628,13 +645,13 @@ def _learn(machine: Machine, fresh: bool) -> None:
     machine.learner.learn(row)
     row.is_news, row.is_example = forecast.stage != HEARD, True
     if row.is_news:
-        machine.last_target = forecast.target if machine.regress else label
+        machine.last_target = forecast.target if machine.is_quantity else label
     if machine.history._is_awake:
         machine.history.learn(row)
     machine.learned += 1
     if machine.reads_features:
         if machine._measures_risk:
-            group = int(row.target > row.centre) if machine.regress else label
+            group = int(row.target > row.centre) if machine.is_quantity else label
             track(machine.tracks, features, row, group, forecast.row_number, forecast.time)
         observe_numbers(features, row)
 

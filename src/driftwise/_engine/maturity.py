@@ -50,14 +50,14 @@ class Maturity(State):
     looks_apart: bool  # as far as can be told from too few labels
     age: int  # at which rows are mature, by the delays seen
     began_falsely: bool  # its first labels were learned before they were seen to be a false mix
-    _regress: bool
+    _is_quantity: bool
     _after: int
     _is_always_held: bool
 
-    def __init__(self, regress: bool) -> None:
-        self._regress, self._after = regress, NO_WAIT
+    def __init__(self, is_quantity: bool) -> None:
+        self._is_quantity, self._after = is_quantity, NO_WAIT
         self.codes, self.totals, self.ages_in_rows = np.zeros((3, _GROUPS))
-        self.median = RunningMedian(_MEDIAN_LABELS * regress)
+        self.median = RunningMedian(_MEDIAN_LABELS * is_quantity)
         self.counts = np.zeros((_GROUPS, _BINS), np.float32)
         self.longest = np.zeros(_BINS, np.int64)
 
@@ -86,7 +86,7 @@ holds_labels = inlined(_is_holding)
 @inlined
 def _is_one_outcome(maturity: Maturity) -> bool:
     """Whether all labels so far are of one class or value."""
-    if maturity._regress:
+    if maturity._is_quantity:
         return bool(maturity.totals[0] + maturity.totals[2] == 0)
     return maturity.groups < 2
 
@@ -124,7 +124,7 @@ def mature_at(maturity: Maturity, forecast: ForecastRecord, now: int) -> int:
 
 @inlined
 def _group_of(maturity: Maturity, target: float) -> int:
-    if maturity._regress:
+    if maturity._is_quantity:
         add_to_median(maturity.median, target)
         middle = quantile_of(maturity.median, 0.5)
         maturity.groups = 3

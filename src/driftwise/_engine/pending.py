@@ -39,7 +39,7 @@ _NUMBER, _SCORED = FORECAST_FIELDS.index("row_number"), FORECAST_FIELDS.index("s
 _UNSCHEDULED, _FREE = -1, -2
 _BY_SLOT = (
     "cells", "answers", "memos", "notes", "members", "derived", "contexts", "texts", "signals",
-    "forecasts", "heap", "free_slots",
+    "quantiles", "forecasts", "heap", "free_slots",
 )  # fmt: skip
 _MOST_TOUCHES = 4096
 _EARLY_GROWTH, _MANY_SLOTS = 7, 4096  # a small pool grows by so many times, but by no more slots
@@ -55,6 +55,7 @@ class Pending(State):
     contexts: Doubles2
     texts: Ints2
     signals: Floats2
+    quantiles: Doubles3
     forecasts: Longs2
     heap: Longs2  # (entry, DUE | ORDER | SLOT)
     heap_size: int
@@ -79,6 +80,7 @@ class Pending(State):
         self.contexts = spill.full((size, len(row.context)), np.nan, float)
         self.texts = spill.zeros((size, shape.text), np.int32)
         self.signals = spill.zeros((size, LANES), np.float32)
+        self.quantiles = spill.full((size, *row.quantiles.shape), np.nan, float)
         self.forecasts = spill.zeros((size, FORECAST_WORDS), np.int64)
         self.heap = np.zeros((size, 3), np.int64)
         self.free_slots = np.zeros(size, np.int64)
@@ -218,6 +220,8 @@ def hold(pending: Pending, row: Row, forecast: ForecastRecord, signals: Floats) 
     copy(row.context, pending.contexts[slot])
     copy(row.text[: pending.texts.shape[1]], pending.texts[slot])
     copy(signals, pending.signals[slot])
+    for line in range(len(row.quantiles) if row.quantiles.shape[1] else 0):
+        copy(row.quantiles[line], pending.quantiles[slot, line])
     copy(forecast._words, pending.forecasts[slot])
     pending._places[slot] = _UNSCHEDULED
     _link(pending, slot)
@@ -235,6 +239,8 @@ def recall(
     copy(pending.derived[slot], row.derived)
     copy(pending.contexts[slot], row.context)
     copy(pending.texts[slot], row.text)
+    for line in range(len(row.quantiles) if row.quantiles.shape[1] else 0):
+        copy(pending.quantiles[slot, line], row.quantiles[line])
     for label in range(len(row.answer)):
         known = label < forecast.classes
         row.answer[label] = pending.answers[slot, label] if known else 0.0

@@ -24,7 +24,7 @@ class Rows(State):
     cells: Doubles2
     targets: Doubles  # a label's code or a value; NaN if there is none
     weights: Doubles
-    side_inputs: Doubles2  # (row, given | confidence); empty if the learner takes none
+    side_inputs: Doubles2  # (row, given | confidence | quantiles); empty if the learner takes none
     numbers: Longs  # each row's place in the whole stream, from 1
     times: Longs  # NO_TIME where there is none
     local_times: Longs  # on the local clock; NO_TIME unless the time is a date
@@ -39,6 +39,7 @@ class Rows(State):
     forecasts: Longs2
     probabilities: Doubles2  # (row, code); NaN for a label that is not a class yet
     members: Flags2
+    quantiles: Doubles2  # (row, level)
     reasons: Doubles3  # (row, reason, part); empty if none are wanted
     count: int
     position: int
@@ -55,10 +56,11 @@ class Answers(NamedTuple):
     probabilities: Doubles2  # (row, code)
     members: Flags2  # (row, code): its probability puts it in the row's set
     reasons: NDArray[np.object_]  # a text for each row; empty if none were wanted
+    quantiles: Doubles2
 
 
 def rows_for(
-    batch: Encoded, codes: int, keep: bool, predict_only: bool, explain: int = 0
+    batch: Encoded, codes: int, levels: int, keep: bool, predict_only: bool, explain: int = 0
 ) -> tuple[Rows, Answers]:
     rows = Rows()
     for name, part in zip(Encoded._fields, batch, strict=True):
@@ -70,7 +72,10 @@ def rows_for(
     rows.forecasts = np.zeros((rows.count * keep, FORECAST_WORDS), np.int64)
     rows.probabilities = np.zeros((rows.count * keep, codes))
     rows.members = np.zeros((rows.count * keep, codes), bool)
+    rows.quantiles = np.zeros((rows.count * keep, levels))
     explained = rows.count * bool(keep and explain)
     rows.reasons = np.zeros((explained, explain, REASON_PARTS))
     forecasts = rows.forecasts.view(FORECAST_TYPE)[:, 0]
-    return rows, Answers(forecasts, rows.probabilities, rows.members, np.empty(explained, object))
+    return rows, Answers(
+        forecasts, rows.probabilities, rows.members, np.empty(explained, object), rows.quantiles
+    )

@@ -8,6 +8,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from driftwise._report.sentences import loss_name
 from driftwise._results.health.findings import STATUSES
 
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -87,8 +88,8 @@ class _ModelFigures(Collector):
         yield findings
 
     def _losses(self) -> Metric:
-        key = "mae" if self._result["task"] == "regress" else "error"
-        meaning = "Error rate, or mean absolute error, of the scored rows."
+        key = loss_name(self._result)
+        meaning = "Error rate, MAE or, for a mean, RMSE of the scored rows."
         losses = GaugeMetricFamily("driftwise_loss", meaning, labels=["model"])
         for model in self._result["models"]:
             if model[key] is not None:

@@ -57,6 +57,10 @@ _FORECAST = {
     "alert": _field("boolean", f"Whether to review this row. With costs, or {_flag('alerts')}"),
     "warning": _field("string", "What was odd about the row: its time, weight, id or columns."),
 }
+_QUANTILES: Json = {
+    "patternProperties": {r"^q0\.[0-9]+$": _field("number null", f"With {_flag('quantiles')}")},
+    "additionalProperties": False,
+}
 _RECEIPT = {
     "learned": _field("boolean", "Whether the label was learned."),
     "held": _field("boolean", "The label came first, and waits for its row."),
@@ -121,9 +125,9 @@ _SCHEMAS = {
         _FORECAST | _RECEIPT,
         "id",
         anyOf=[{"required": ["prediction", "risk"]}, {"required": ["learned"]}],
-        additionalProperties=False,
+        **_QUANTILES,
     ),
-    "Forecast": _object(_FORECAST, "prediction", "risk", additionalProperties=False),
+    "Forecast": _object(_FORECAST, "prediction", "risk", **_QUANTILES),
     "Error": _object(
         {
             "id": _field("string integer null", "Of the event, if it had a usable one."),

@@ -6,6 +6,7 @@ from typing import Any
 
 from driftwise._base.errors import InputError, shown, unknown
 from driftwise._base.limits import LINE_CHARACTERS
+from driftwise._config.checks import quantile_name
 from driftwise._intake.forecast import Forecast
 from driftwise._intake.single import SingleRows
 from driftwise._io.sources.jsonl import parse_object
@@ -66,9 +67,11 @@ def canonical(event: dict[str, Any]) -> str:
 
 def _answer_of(forecast: Forecast, single: SingleRows) -> dict[str, Any]:
     answer = {"prediction": forecast.prediction, "risk": forecast.risk}
-    if single.models.regress:
-        for end, value in (("lower", forecast.lower), ("upper", forecast.upper)):
-            answer[end] = value if value is not None and math.isfinite(value) else None
+    if single.models.is_quantity:
+        values = {"lower": forecast.lower, "upper": forecast.upper}
+        values |= {quantile_name(level): one for level, one in (forecast.quantiles or {}).items()}
+        for name, value in values.items():
+            answer[name] = value if value is not None and math.isfinite(value) else None
     else:
         answer["probabilities"] = {
             str(label): p for label, p in (forecast.probabilities or {}).items()
@@ -87,7 +90,7 @@ def _answer_of(forecast: Forecast, single: SingleRows) -> dict[str, Any]:
 def _target_of(single: SingleRows, label: Any, identifier: Any) -> float:
     """NaN for a label that is set aside as a one-off."""
     encoder = single.encoder
-    if isinstance(label, float) and math.isfinite(label) and label % 1 and not encoder.regress:
+    if isinstance(label, float) and math.isfinite(label) and label % 1 and not encoder.is_quantity:
         raise InputError(
             f'{label} is not a class. To predict quantities, start a folder with `task="regress"`'
         )

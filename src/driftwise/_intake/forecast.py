@@ -36,6 +36,8 @@ class Forecast:
         The inputs that moved the prediction most, if they were asked for.
     untrained : bool
         Whether the model, or this key's, has learned no label yet, and so knows nothing.
+    quantiles : dict or None
+        The value at each level that was asked for. It is None while the model is untrained.
 
     Examples
     --------
@@ -61,3 +63,4 @@ class Forecast:
     alert: bool | None = None
     reasons: str | None = None
     untrained: bool = False
+    quantiles: dict[float, float | None] | None = None

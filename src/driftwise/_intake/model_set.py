@@ -20,6 +20,7 @@ from driftwise._config.run import ModelChoice
 from driftwise._config.settings import Settings
 from driftwise._contract.encoded import Encoded
 from driftwise._contract.forecast import FORECAST_TYPE
+from driftwise._contract.task import Task, task_named
 from driftwise._engine.engine import Engine
 from driftwise._engine.rows import Answers, rows_for
 from driftwise._intake.absences import ForeignRows
@@ -41,6 +42,10 @@ def warn_caller(doubt: str) -> None:
     warnings.warn(doubt, stacklevel=depth)
 
 
+def task_of(choice: ModelChoice) -> Task:
+    return task_named(choice.task or "classify", choice.estimate, tuple(choice.quantiles))
+
+
 class ModelSet:
     """It holds the state. `Intake` has the rules by which rows and labels change it."""
 
@@ -48,16 +53,20 @@ class ModelSet:
         self, specs: Sequence[Spec], settings: Settings, encoder_type: type[Encoder] = Encoder
     ) -> None:
         self.specs, self.risk = list(specs), settings.risk
-        self.task = settings.choice.task or "classify"
-        self.choice = dataclasses.replace(settings.choice, model=None, task=self.task)
-        self.regress = self.task == "regress"
-        if self.regress and self.risk.cover_each_class:
+        self.task = task_of(settings.choice)
+        self.choice = dataclasses.replace(settings.choice, model=None, task=self.task.name)
+        self.is_quantity = self.task.is_quantity
+        if self.is_quantity and self.risk.cover_each_class:
             raise InputError("`cover_each_class` is for classes, and this target is a quantity")
         for spec in specs:
             self.check_spec(spec)
         runs_user_code = not all(spec.options.is_compiled for spec in specs)
         self.encoder = encoder_type(
-            settings.roles, settings.read, self.regress, specs[0].name == OUTSIDE, runs_user_code
+            settings.roles,
+            settings.read,
+            self.is_quantity,
+            specs[0].name == OUTSIDE,
+            runs_user_code,
         )
         self.engines: dict[str, list[Engine]] = {}
         self.gate, self.foreign = Gate(), ForeignRows()
@@ -69,7 +78,7 @@ class ModelSet:
         self.set_roles(settings.roles)
 
     def check_spec(self, spec: Spec) -> None:
-        if self.regress and not spec.entry.regresses:
+        if self.is_quantity and not spec.entry.regresses:
             raise InputError(
                 f'{spec.name} only classifies. Use another model, or `task="classify"`'
             )
@@ -132,9 +141,7 @@ class ModelSet:
 
     def new_engine(self, spec: Spec, shape: Any = None) -> Engine:
         is_keyed = bool(self.encoder.roles.by)
-        return Engine(
-            spec, self.regress, self.choice.seed, self.risk, self.encoder, shape, is_keyed
-        )
+        return Engine(spec, self.task, self.choice.seed, self.risk, self.encoder, shape, is_keyed)
 
     def keep_records(self, keys: Iterable[str] | None = None) -> None:
         """For the first model and its challengers."""
@@ -163,8 +170,8 @@ class ModelSet:
             return None
         return (
             f"the key {shown(key)} of {shown(self.encoder.roles.by)} is new, and its model has "
-            f"learned nothing: it predicts {'0' if self.regress else 'no label'}. So do other new "
-            "keys"
+            f"learned nothing: it predicts {'0' if self.is_quantity else 'no label'}. So do other "
+            "new keys"
         )
 
     def engines_of(self, key: str) -> list[Engine]:
@@ -197,13 +204,13 @@ class ModelSet:
         `run_all` is `map`, or a thread pool's. For questions, `asked` gives each key's engine.
         """
         # The encoder may be reading ahead, so this can be more than the batch needs.
-        codes = self.encoder.codes
+        codes, levels = self.encoder.codes, len(self.task.quantiles)
 
         def run(job: tuple[list[Engine], Any, bool]) -> Answers:
             engines, chosen, keeps = job
             part = batch if chosen is None else batch.take(chosen)
             flags = set_back if set_back is None or chosen is None else set_back[chosen]
-            rows, answers = rows_for(part, codes, keeps, bool(asked), explain)
+            rows, answers = rows_for(part, codes, levels, keeps, bool(asked), explain)
             for engine in engines:
                 rows.delivers = not asked or engine.is_copy
                 engine.run_batch(
@@ -232,6 +239,7 @@ class ModelSet:
             np.empty((count, codes)),
             np.empty((count, codes), bool),
             np.empty(count * bool(explain), object),
+            np.empty((count, levels)),
         )
         for (_, span), part in zip(groups, parts, strict=True) if keep else ():
             for whole, values in zip(answers, part, strict=True):

@@ -12,7 +12,7 @@ from driftwise._config.settings import OPTIONS, Settings
 from driftwise._contract.learner import NO_TIME
 from driftwise._intake.intake import Intake
 from driftwise._intake.keys import NO_KEY
-from driftwise._intake.model_set import ModelSet, warn_caller
+from driftwise._intake.model_set import ModelSet, task_of, warn_caller
 from driftwise._intake.notices import time_words
 from driftwise._learners.catalogue import BASELINES, Spec
 
@@ -96,14 +96,14 @@ def set_clock_back(intake: Intake, time: Any) -> dict[str, Any]:
     return {"clock": time_words(moment[0]), "rows": intake.models.rows}
 
 
-def begin_judging(models: ModelSet, spec: Spec, task: str) -> None:
+def begin_judging(models: ModelSet, spec: Spec, settled: Settings) -> None:
     """A monitor of inputs alone gains predictions. It keeps what it knows of the inputs."""
-    models.specs[0], models.task, models.choice = (
-        spec,
-        task,
-        dataclasses.replace(models.choice, task=task),
-    )
-    models.regress = models.encoder.regress = task == "regress"
+    chosen = {name: getattr(settled.choice, name) for name in ("task", "estimate", "quantiles")}
+    models.specs[0], models.choice = spec, dataclasses.replace(models.choice, **chosen)
+    models.task = task_of(models.choice)
+    models.is_quantity = models.encoder.is_quantity = models.task.is_quantity
+    columns = settled.roles.quantile_columns
+    models.encoder.roles = dataclasses.replace(models.encoder.roles, quantile_columns=columns)
     intake = Intake(models)
     while intake.ledger.waiting:  # no label can judge a row that had no prediction
         intake.give_up(intake.ledger.oldest_waiting())

@@ -72,14 +72,15 @@ class SingleRows(Intake):
     def _allocate(self) -> None:
         self._width, self._codes = len(self.encoder.columns), self.encoder.codes
         numbers, counters = np.array([np.nan, 1.0]), np.array([0, NO_TIME, 0, 0, NO_TIME])
-        side_inputs = np.zeros((1 if self.encoder.roles.given else 0, 2))
+        roles, levels = self.encoder.roles, len(self.models.task.quantiles)
+        side_inputs = np.zeros((1 if roles.given else 0, 2 + len(roles.quantile_columns)))
         position, time, clock, due, local_time = counters[:, None]
         batch = Encoded(
             np.zeros((1, self._width)), numbers[:1], numbers[1:], side_inputs, position, time,
             clock, due, local_time, np.zeros((1, 2), np.int64), np.zeros(TEXT_CHARACTERS, np.int32),
             np.zeros(1, bool), np.full(1, np.nan),
         )  # fmt: skip
-        self._rows, self._answers = rows_for(batch, self._codes, True, False, self._explain)
+        self._rows, self._answers = rows_for(batch, self._codes, levels, True, False, self._explain)
         self._passage = Passage(self.gate, self._rows)
         self._passage.is_live = True
         self._verdicts, self._keys = self._passage.verdicts.data, self._passage.keys.data
@@ -155,7 +156,8 @@ class SingleRows(Intake):
             side_inputs = None
             if roles.given:
                 said = _role_values(x, roles.given)[0], x.get(roles.probability or "")
-                side_inputs = encoder.encode_side_inputs(*said)
+                quantiles = [_role_values(x, name)[0] for name in roles.quantile_columns]
+                side_inputs = encoder.encode_side_inputs(*said, quantiles)
         if len(cells) != self._width:
             self._allocate()
         self._key = key
@@ -211,7 +213,7 @@ class SingleRows(Intake):
             with self._as_a_question(x):
                 self._answer()
         value = self._values[_PREDICTION]
-        if self.models.regress:
+        if self.models.is_quantity:
             return value
         return self.encoder.labels.values[int(value)] if value == value else None
 
@@ -269,7 +271,7 @@ class SingleRows(Intake):
         """A row with no id, whose label has come."""
         weight = 1.0 if weight == 1.0 else checked_weight(weight)
         encoder, is_known = self.encoder, True
-        if self.models.regress:
+        if self.models.is_quantity:
             is_plain = type(y) is float and not encoder.notation.missing
             target = y if is_plain and abs(y) <= LARGEST_NUMBER else encoder.encode_target(y)
         elif type(y) in _CACHED_LABEL_TYPES and (type(y), y) in self._codes_by_label:
@@ -279,7 +281,7 @@ class SingleRows(Intake):
         if is_known:
             if not self._load_plainly(x, True):
                 self._load_generally(x, True, False)
-            encoder.labels.taken += not self.models.regress
+            encoder.labels.taken += not self.models.is_quantity
         else:
             with encoder.all_or_nothing():
                 target = encoder.encode_outcome(y, None)
@@ -349,8 +351,13 @@ class SingleRows(Intake):
             extra["alert"] = bool(record["alert"])
         if self._explain:
             extra["reasons"] = lead.wording().of_rows(self._rows.reasons)[0]
-        if self.models.regress:
+        if self.models.is_quantity:
             extra |= {"lower": record["lower"], "upper": record["upper"]}
+            if levels := self.models.task.quantiles:
+                values = (
+                    None if math.isnan(one) else one for one in self._answers.quantiles[0].tolist()
+                )
+                extra["quantiles"] = dict(zip(levels, values, strict=True))
         else:
             chances = self.probabilities()
             prediction = None if prediction is None else self.encoder.label_of(int(prediction))

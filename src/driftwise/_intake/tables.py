@@ -80,7 +80,7 @@ class TableIntake(Intake):
         return self._admitted(batch, identities, is_live=outcomes is not None)
 
     def _admitted(self, batch: Batch, identities: Longs | None, is_live: bool) -> Batch:
-        passage = Passage(self.gate, rows_for(batch.encoded, 0, False, False)[0])
+        passage = Passage(self.gate, rows_for(batch.encoded, 0, 0, False, False)[0])
         names = batch.keys.names if batch.keys else [NO_KEY]
         numbers = np.array([self.gate.number_of(name) for name in names], np.int64)
         passage.keys[:] = numbers[batch.keys.indices if batch.keys else 0]

@@ -37,7 +37,7 @@ def reading_doubts(encoder: Encoder, table: pa.Table, sample: Encoded) -> list[s
     """`table` holds the rows of `sample`."""
     roles, notes = encoder.roles, list(_time_doubts(encoder, table, sample))
     columns = dict(zip(encoder.column_names(), sample.cells.T, strict=False))
-    if encoder.regress:
+    if encoder.is_quantity:
         columns = {str(roles.target): sample.targets} | columns
     for name, cells in columns.items():
         if name in table.column_names:
@@ -48,7 +48,7 @@ def reading_doubts(encoder: Encoder, table: pa.Table, sample: Encoded) -> list[s
         is_plain = not (reader.is_category or encoder.is_derived(reader.name))
         if is_plain and reader.counts["texts"] > reader.counts["numbers"]:
             notes += _amounts(reader.name, list(reader.texts.values()), "`category`")
-    if encoder.gives_labels and not encoder.regress:
+    if encoder.gives_labels and not encoder.is_quantity:
         notes += _foreign_predictions(encoder, sample)
     return notes[:_MOST_NOTES]
 

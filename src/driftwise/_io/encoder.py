@@ -62,9 +62,14 @@ class Encoder:
     has_month = seeks_text = True
 
     def __init__(
-        self, roles: Roles, read: ReadOptions, regress: bool, gives_labels: bool, is_watched: bool
+        self,
+        roles: Roles,
+        read: ReadOptions,
+        is_quantity: bool,
+        gives_labels: bool,
+        is_watched: bool,
     ) -> None:
-        self.roles, self.regress = roles, regress
+        self.roles, self.is_quantity = roles, is_quantity
         self.is_watched = is_watched  # the user's own code reads the rows
         self.gives_labels = gives_labels  # the `given` column holds predicted labels
         self.columns: list[ColumnReader] = []
@@ -86,13 +91,13 @@ class Encoder:
 
     def set_roles(self, roles: Roles) -> None:
         roles.check_complete()
-        if self.regress and roles.class_options:
+        if self.is_quantity and roles.class_options:
             raise InputError(f"`{roles.class_options[0]}` is for classes, and this is a quantity")
         self.roles, self.labels.allowed = roles, roles.classes
         for label in (roles.positive, roles.assume, *self.labels.values):
             if label is not None:
                 self.labels.check_allowed(label)
-        if self.regress and roles.assume is not None and not readings(roles.assume):
+        if self.is_quantity and roles.assume is not None and not readings(roles.assume):
             raise InputError(f"`assume` must be a number, as the target is: {shown(roles.assume)}")
 
     @property
@@ -175,7 +180,7 @@ class Encoder:
 
     def assumed_code(self) -> float:
         text = str(self.roles.assume)
-        return self.encode_target(text) if self.regress else self.labels.code_of_typed(text)
+        return self.encode_target(text) if self.is_quantity else self.labels.code_of_typed(text)
 
     def code_of(self, label: Any) -> int:
         code = self.labels.code(label)
@@ -304,7 +309,7 @@ class Encoder:
 
     def study_target(self, targets: pa.ChunkedArray) -> None:
         """Of a table of labels."""
-        if self.regress and not self.notation.decimal_is_given:
+        if self.is_quantity and not self.notation.decimal_is_given:
             mark = decimal_mark(targets) if targets.type in (pa.string(), MIXED) else None
             self.role_reader(str(self.roles.target)).decimal = mark
 
@@ -406,7 +411,7 @@ class Encoder:
                     "the label is never learned",
                     NEVER,
                 )
-            if self.remarks and target and not self.regress and target in names:
+            if self.remarks and target and not self.is_quantity and target in names:
                 note = self.rejecter(target, row_numbers, "the label is in doubt", is_fault=False)
                 note_marks(self.notation, table.column(target), note)
         return Encoded(
@@ -482,7 +487,7 @@ class Encoder:
     ) -> Doubles:
         if are_skipped.any():
             column = column.take(pa.array(np.arange(len(column)), mask=are_skipped))
-        if not self.regress:
+        if not self.is_quantity:
             ids = find_parts(self.roles.id, table.column_names)
             return read_targets(self.labels, column, table.column(ids[0]) if ids else None)
         values = read_numbers(self.role_reader(name), column, reject, rules.TARGET_RULE)
@@ -499,7 +504,7 @@ class Encoder:
         return read_numbers(self.role_reader(name), column, reject, rule, (0, 1), is_needed)
 
     def _read_predictions(self, name: str, column: pa.ChunkedArray, reject: Reject) -> Doubles:
-        if self.regress:
+        if self.is_quantity:
             limits = (-LARGEST_NUMBER, LARGEST_NUMBER)
             rule = "a prediction must be a finite number"
             return read_numbers(self.role_reader(name), column, reject, rule, limits, True)
@@ -521,7 +526,12 @@ class Encoder:
             scores = role(roles.score, functools.partial(shares, rules.SCORE_RULE, True), effect)
             return side_inputs_of(scores, given)
         read = functools.partial(shares, rules.SHARE_RULE, False)
-        return np.column_stack([given, role(roles.probability, read, "the probability is skipped")])
+        chances = role(roles.probability, read, "the probability is skipped")
+        quantiles = [
+            role(name, self._read_predictions, effect and "the quantile is skipped")
+            for name in roles.quantile_columns
+        ]
+        return np.column_stack([given, chances, *quantiles])
 
     def encode_row(self, named: Mapping[str, Any], key: str, learns: bool) -> EncodedRow:
         """Of a row that is flattened."""
@@ -549,7 +559,9 @@ class Encoder:
         cells = [placed.get(position, math.nan) for position in range(len(self.columns))]
         return EncodedRow(cells, time, local_time, row_text(texts) if texts else b"")
 
-    def encode_side_inputs(self, given: Any, confidence: Any) -> tuple[float, float]:
+    def encode_side_inputs(
+        self, given: Any, confidence: Any, quantiles: list[Any]
+    ) -> tuple[float, ...]:
         reader = self.role_reader("")
         value = self.encode_target(given) if self.gives_labels else reader.cell(given)
         if math.isnan(value) or not (self.gives_labels or 0 <= value <= 1):
@@ -557,15 +569,18 @@ class Encoder:
             raise InputError(f"{shown(given)} is not {kind}")
         if confidence is not None and not 0 <= reader.cell(confidence) <= 1:
             raise InputError(f"the probability must lie in [0, 1]; got {shown(confidence)}")
-        return value, reader.cell(confidence)
+        values = [self.encode_target(one) for one in quantiles]
+        if any(map(math.isnan, values)):
+            raise InputError(f"each quantile must be a number; got {shown(quantiles)}")
+        return value, reader.cell(confidence), *values
 
     def encode_target(self, y: Any) -> float:
         """A label's code, or a value. NaN if it is missing."""
-        return quantity_of(self.role_reader(""), y) if self.regress else self.labels.code(y)
+        return quantity_of(self.role_reader(""), y) if self.is_quantity else self.labels.code(y)
 
     def encode_outcome(self, y: Any, row: str | None) -> float:
         """Of the row with this id. NaN too for a label that is set aside as a one-off."""
-        return self.encode_target(y) if self.regress else self.labels.take(y, row)
+        return self.encode_target(y) if self.is_quantity else self.labels.take(y, row)
 
 
 @contextmanager

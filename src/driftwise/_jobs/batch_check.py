@@ -63,7 +63,7 @@ class BatchCheck:
             one[0].machine.maturity.is_holding() for one in self.models.engines.values()
         )
         if self._has_losses and len(gaps) >= _FEWEST_NOW and not is_holding:
-            self._compare_loss(float(np.mean(gaps if self.models.regress else gaps > 0)), True)
+            self._compare_loss(float(np.mean(gaps if self.models.is_quantity else gaps > 0)), True)
 
     def _compare_inputs(self, cells: np.ndarray) -> None:
         encoder = self.models.encoder
@@ -92,7 +92,7 @@ class BatchCheck:
 
     def _compare_loss(self, loss: float, is_frozen: bool) -> None:
         usual = self._totals[column.LOSS] / (self._totals[column.WEIGHT] or 1.0)
-        if not self.models.regress:
+        if not self.models.is_quantity:
             # A model that cannot learn for a while may be no better than a guess, but is no worse.
             guess = 1 - max(self._classes.values()) / (sum(self._classes.values()) or 1.0)
             if loss > max(usual + _ERROR_MARGIN, is_frozen * (guess + _ERROR_MARGIN / 2)):

@@ -1,17 +1,18 @@
 """What the user asked for, and the models, new or resumed, that will do it."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from driftwise._base.errors import InputError
+from driftwise._config.checks import quantile_name
 from driftwise._config.roles import LISTED_ROLES, Roles
 from driftwise._config.settings import Settings
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.resuming import begin_judging, resume
-from driftwise._io.parsing.names import resolved
+from driftwise._io.parsing.names import find_column, resolved
 from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.sample import infer_task, task_of_whole_decimals
 from driftwise._io.sources.source import Source
@@ -28,6 +29,13 @@ class Job(Settings):
     @classmethod
     def of(cls, settings: Settings, specs: Iterable[Spec] = ()) -> "Job":
         return cls(**vars(settings), specs=tuple(specs))
+
+
+def with_quantile_columns(roles: Roles, levels: Sequence[float]) -> Roles:
+    """For a monitor. With no `prediction`, the middle quantile stands for it."""
+    columns = [quantile_name(level) for level in levels]
+    middle = columns[min(range(len(levels)), key=lambda place: abs(levels[place] - 0.5))]
+    return dataclasses.replace(roles, quantile_columns=columns, given=roles.given or middle)
 
 
 def _may_lack(roles: Roles) -> tuple[str, ...]:
@@ -56,6 +64,10 @@ def settled(job: Job, sample: pa.Table, source: Source, labels: LabelTable | Non
     is_monitor = bool(job.specs) and job.specs[0].name == OUTSIDE
     if roles.target is None and not is_monitor:
         raise InputError("name the column to predict with `target`")
+    if len(roles.quantile_columns) == 1 and not find_column(
+        roles.quantile_columns[0], sample.column_names
+    ):
+        roles = dataclasses.replace(roles, quantile_columns=[str(roles.given)])
     roles, task = resolved(roles, sample.column_names, _may_lack(roles)), job.choice.task
     if roles.score and task == "regress":
         raise InputError("`score` is for two classes. For a quantity, give `prediction` alone")
@@ -86,8 +98,13 @@ def resume_on_table(
     is_monitor = models.specs[0].name == OUTSIDE
     if is_monitor and asked.roles.given and not models.encoder.roles.given:
         spec = make_spec(OUTSIDE, {"has_score": bool(asked.roles.score)}, OUTSIDE)
-        task = settled(dataclasses.replace(job, specs=(spec,)), sample, source, labels).choice.task
-        begin_judging(models, spec, str(task))
+        roles = job.roles
+        if job.choice.quantiles:
+            roles = with_quantile_columns(roles, job.choice.quantiles)
+        judged = settled(
+            dataclasses.replace(job, roles=roles, specs=(spec,)), sample, source, labels
+        )
+        begin_judging(models, spec, judged)
         asked = dataclasses.replace(asked, given=asked.given | {"prediction"})
     resume(models, job.specs, asked, "Leave it out, or do not resume")
     models.add_baselines()

@@ -80,7 +80,7 @@ def _checked_targets(intake: TableIntake, labels: LabelTable) -> pa.ChunkedArray
         assert labels.sample is not None
         resolved_column(name, labels.sample.column_names)
     is_untried = (
-        models.rows and not models.regress and not models.encoder.codes and not roles.classes
+        models.rows and not models.is_quantity and not models.encoder.codes and not roles.classes
     )
     if is_untried and targets is not None:
         must_classify = not all(spec.entry.regresses for spec in models.specs)

@@ -52,7 +52,7 @@ def _label_warnings(models: ModelSet, sample: pa.Table, labels: LabelTable | Non
         return []
     return [
         f"there is no column {shown(roles.target)}, so every row waits for its label, and the task "
-        f"is to {models.task}. If that is not meant, check `target` and `task`"
+        f"is to {models.task.name}. If that is not meant, check `target` and `task`"
     ]
 
 

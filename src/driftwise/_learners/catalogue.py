@@ -36,7 +36,7 @@ MODELS = {
     "projectron": Entry(
         Projectron, ProjectronOptions, "a kernel perceptron of bounded size", False
     ),
-    "majority": Entry(Majority, Options, "baseline: the commonest class, or the mean"),
+    "majority": Entry(Majority, Options, "baseline: the commonest class, or the median or mean"),
     "no-change": Entry(NoChange, Options, "baseline: the last label that arrived"),
     "river": Entry(RiverModel, RiverOptions, "any River model, for comparison"),
 }

@@ -27,7 +27,7 @@ class OutsideOptions(Options):
 
 
 class Outside(Learner):
-    regress: bool
+    is_quantity: bool
     hits: int
     coefficients: Doubles
     covariances: Doubles2
@@ -37,7 +37,7 @@ class Outside(Learner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.regress = setup.regress
+        self.is_quantity = setup.is_quantity
         self.needs_labels = False
         self._has_score = setup.options.has_score
         self.coefficients = np.array([0.0, 1.0, 1.0])  # the score as it is
@@ -46,7 +46,7 @@ class Outside(Learner):
 
     @compiled
     def predict(self, row: Row) -> None:
-        if self.regress:
+        if self.is_quantity:
             row.answer[0] = row.given
             return
         row.predicted_code = int(row.given)

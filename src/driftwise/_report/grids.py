@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 from driftwise._report.sentences import figure, loss_name, moment
 
-LISTED = 12
+LISTED, _LISTED_SEGMENTS = 12, 6
+
+
+_OF_MEANS = [
+    ("RMSE", "rmse", figure),
+    ("predicted total", "predicted_total", figure),
+    ("actual total", "actual_total", figure),
+]
 
 
 class Grid(NamedTuple):
@@ -61,7 +68,8 @@ def period_grid(summary: dict[str, Any], most: int) -> Grid:
     columns: list[tuple[str, str, Any]] = [
         ("rows", "rows", "{:,}".format), ("labelled", "labelled", "{:,}".format),
         ("error", "error", _share), ("log loss", "log_loss", _fixed), ("AUC", "auc", _fixed),
-        ("MAE", "mae", figure), ("mean risk", "mean_risk", _share if is_share else figure),
+        *(_OF_MEANS if summary.get("estimate") == "mean" else [("MAE", "mae", figure)]),
+        ("mean risk", "mean_risk", _share if is_share else figure),
         ("alerts", "alerts", "{:,}".format), ("right", "alert_precision", _share),
     ]  # fmt: skip
     columns = [one for one in columns if periods and one[1] in periods[0]]
@@ -69,6 +77,25 @@ def period_grid(summary: dict[str, Any], most: int) -> Grid:
     cut = f", {len(shown)} of {len(periods):,}" if len(shown) < len(periods) else ""
     title = f"Lately, by {summary['period']}{cut}"
     return Grid(title, [f"{summary['period']} from", *(name for name, _, _ in columns)], rows)
+
+
+def segment_grid(summary: dict[str, Any]) -> Grid:
+    """Those whose totals are furthest apart."""
+    segments = sorted(
+        summary.get("segments", []),
+        key=lambda one: -abs(one["predicted_total"] - one["actual_total"]),
+    )
+    rows = [
+        [
+            one["segment"],
+            f"{one['labelled']:,}",
+            *(show(one[key]) for _, key, show in _OF_MEANS[1:]),
+        ]
+        for one in segments[:_LISTED_SEGMENTS]
+    ]
+    cut = f", the {len(rows)} furthest off of {len(segments)}" * (len(rows) < len(segments))
+    header = ["segment", "labelled", *(title for title, _, _ in _OF_MEANS[1:])]
+    return Grid(f"Recent totals by segment{cut}", header, rows)
 
 
 def class_grid(summary: dict[str, Any]) -> Grid:
@@ -104,7 +131,7 @@ def key_grid(summary: dict[str, Any]) -> Grid:
         ]
         for entry in keys[:LISTED]
     ]
-    title = f"{name.capitalize() if name == 'error' else 'MAE'} by key" + (
+    title = f"{name.capitalize() if name == 'error' else name.upper()} by key" + (
         f", the {LISTED} largest of {len(keys):,}" if len(keys) > LISTED else ""
     )
     return Grid(
@@ -120,11 +147,12 @@ def audit_grid(summary: dict[str, Any]) -> Grid:
         "coverage": "truths outside their set or interval",
         "class_coverage": "truths outside their set, in the class",
         "outlook": "blocks above their limit",
+        "quantile": "values too many or too few under the quantile",
         "minimax": "mistakes (minimax bound)",
     }
     rows = [
         [
-            f"{names[entry['bound']]} {entry.get('class', '')}".rstrip(),
+            f"{names[entry['bound']]} {entry.get('class', entry.get('level', ''))}".rstrip(),
             figure(entry["promised"]),
             figure(entry["observed"]),
             ("held" if entry["informative"] else "says little") if entry["held"] else "broke",

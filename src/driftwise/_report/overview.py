@@ -43,10 +43,12 @@ class Concern(NamedTuple):
 
 def model_name(summary: dict[str, Any], model: dict[str, Any]) -> str:
     """With what a baseline does, which its name does not tell."""
-    regress = summary["task"] == "regress"
+    is_quantity = summary["task"] == "regress"
     return {
-        "majority": "always the median" if regress else "always the commonest class",
-        "no-change": "repeating the last value" if regress else "repeating the last label",
+        "majority": f"always the {summary.get('estimate')}"
+        if is_quantity
+        else "always the commonest class",
+        "no-change": "repeating the last value" if is_quantity else "repeating the last label",
         OUTSIDE: "the monitored model",
     }.get(model["name"], str(model["name"]))
 
@@ -71,6 +73,8 @@ def _quality(summary: dict[str, Any]) -> Card:
         return Card("quality", question, "Not known yet", detail, PLAIN, clause)
     if summary["task"] == "regress":
         detail = f"is how far a prediction was off, on average over {labelled} (the MAE)."
+        if summary["estimate"] == "mean":
+            detail = f"is the root of its mean squared error over {labelled} (the RMSE)."
         if lead["mean_width"] is not None:
             detail += f" Its intervals held {figure(lead['coverage'], True)} of the actual values."
         return Card("quality", question, figure(loss), detail)

@@ -15,6 +15,7 @@ from driftwise._report.sentences import (
     moment,
     neglected_classes,
     rare_class,
+    totals_and_shares,
 )
 from driftwise._report.stretches import Stretches, are_dated, overlaid
 from driftwise._results.course import Course
@@ -83,14 +84,14 @@ def _alarms_and_columns(
 
 def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally], name: str) -> str:
     courses, lead = dict(sorted(findings.courses.items())), summary["models"][0]
-    regress, rare = summary["task"] == "regress", rare_class(summary)
+    is_quantity, rare = summary["task"] == "regress", rare_class(summary)
     is_dated = are_dated(list(courses.values()))
     whole = overlaid([Stretches.of(course, is_dated) for course in courses.values()])
     only, sought = None if findings.by else courses[findings.largest_key], summary.get("positive")
     sought, groups = sought or rare, sections.importance_groups(lead)
     data = {
         "axis": "time" if is_dated else "row",
-        "regress": regress,
+        "regress": is_quantity,
         "target": summary["target"] or "the target",
         "sought": sought,
         "coverage": findings.risk.coverage,
@@ -98,16 +99,16 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
             {"name": overview.model_name(summary, model), "rule": model["name"] in BASELINES}
             for model in summary["models"]
         ],
-        "whole": views.whole_view(whole, only, is_dated, regress, bool(rare)),
+        "whole": views.whole_view(whole, only, is_dated, is_quantity, bool(rare)),
         "calibration": curves.calibration(totals[0], sought),
         "budget": sought and curves.budget_curve(summary, totals[0], sought, whole, is_dated),
-        "reliability": curves.reliability(totals[0], regress),
+        "reliability": curves.reliability(totals[0], is_quantity),
         "accumulated": curves.accumulated(summary, findings, totals[0], is_dated),
         "drift": curves.drift(findings, is_dated),
     } | _alarms_and_columns(summary, findings, groups, is_dated)
     if findings.by and findings.rows:
         alarmed = {alarm["key"] for alarm in summary["alarms"][:_LISTED_ALARMS]}
-        by_key = views.key_views(courses, alarmed, is_dated, regress, bool(rare))
+        by_key = views.key_views(courses, alarmed, is_dated, is_quantity, bool(rare))
         data["keys"] = sections.key_table(summary, courses)
         data["keys"]["views"] = [by_key[entry["key"]] for entry in summary["keys"]]
     cards = overview.cards(summary)
@@ -129,18 +130,20 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
             | {
                 "words": overview.alarm_title(alarm, summary),
                 "when": moment(alarm),
-                "harm": overview.harm_words(alarm, not regress),
+                "harm": overview.harm_words(alarm, not is_quantity),
             }
             for alarm in summary["alarms"][:_LISTED_ALARMS]
         ],
         groups=groups,
         confusion=sections.confusion(summary, courses),
         notes=label_notes(summary),
+        promises=totals_and_shares(summary),
         challengers=challengers(summary),
         bounds=bounds(summary),
         grids={
             "models": grids.model_grid(summary),
             "periods": grids.period_grid(summary, _LISTED_PERIODS),
+            "segments": grids.segment_grid(summary),
             "classes": grids.class_grid(summary),
             "audit": grids.audit_grid(summary),
             "changes": grids.change_grid(summary),

@@ -3,6 +3,7 @@
 import collections
 from typing import Any, NamedTuple
 
+from driftwise._contract.task import MEASURE_TITLES
 from driftwise._learners.catalogue import BASELINES
 from driftwise._report.document import listed
 from driftwise._report.sentences import loss_name
@@ -61,7 +62,7 @@ def confusion(summary: dict[str, Any], courses: dict[str, Course]) -> dict[str, 
 
 def key_table(summary: dict[str, Any], courses: dict[str, Course]) -> dict[str, Any]:
     name, unit = loss_name(summary), "share" if summary["task"] == "classify" else "number"
-    noun = "error" if name == "error" else "MAE"
+    noun = MEASURE_TITLES[name]
     alarms, rows = collections.Counter(alarm["key"] for alarm in summary["alarms"]), []
     for entry in summary["keys"]:
         key, (lead, *others) = entry["key"], entry["models"]
@@ -74,7 +75,7 @@ def key_table(summary: dict[str, Any], courses: dict[str, Course]) -> dict[str, 
         (summary["by"], "text"),
         ("labelled rows", "count"),
         (noun, unit),
-        (f"{noun} lately", unit),
+        ("error lately" if name == "error" else "MAE lately", unit),
         ("simple rule", unit),
         ("gain on it", "change"),
         ("alarms", "count"),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from driftwise._config.checks import quantile_name
+from driftwise._contract.task import MEASURE_TITLES, task_named
 from driftwise._learners.catalogue import BASELINES
 from driftwise._results.alarms import alarm_words
 
@@ -11,11 +13,12 @@ _BLIND_SHARE = 0.02
 _COMMON_SHARE = 0.95
 _CLEAR_LIFT, _LUCKY_ROWS = 1.3, 1.0
 _FEW_ROWS = 20
+_TIED_SHARE = 0.01
 _NEGLECTED = 0.7  # of the coverage over all rows
 
 
 def loss_name(summary: dict[str, Any]) -> str:
-    return "mae" if summary["task"] == "regress" else "error"
+    return task_named(summary["task"], summary.get("estimate")).measure
 
 
 def figure(value: float | None, as_share: bool = False) -> str:
@@ -177,7 +180,7 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     ]
     if rare := rare_class(summary):
         return [_ranking(model, rare) for model in models if "beats_baselines" in model]
-    best, noun = min(baselines, key=lambda model: model[key] or 0), "MAE" if key == "mae" else key
+    best, noun = min(baselines, key=lambda model: model[key] or 0), MEASURE_TITLES[key]
     return [
         f"Over all rows, {model['name']} {_verdict(model)} the "
         f"trivial baselines: its {noun} is {figure(model[key], key == 'error')}, against "
@@ -208,10 +211,29 @@ def challengers(summary: dict[str, Any]) -> list[str]:
             )
         else:
             verdict = one["verdict"] + (" from" if "different" in one["verdict"] else " than")
-            measure = "MAE" if one["measure"] == "mae" else "log loss"
+            measure = MEASURE_TITLES[one["measure"]]
             lines.append(
                 f"{one['name']} is {verdict} {lead} on the same {one['rows']:,} rows: its "
                 f"{measure} is {figure(one['loss'])}, against {figure(one['first_model_loss'])}."
+            )
+    return lines
+
+
+def totals_and_shares(summary: dict[str, Any]) -> list[str]:
+    lead, lines = summary["models"][0], []
+    if summary.get("estimate") == "mean" and lead["rmse"] is not None:
+        lines.append(
+            f"Its predictions add up to {figure(lead['predicted_total'])}, and the actual values "
+            f"to {figure(lead['actual_total'])}."
+        )
+    for one in lead.get("quantiles", []):
+        if one["share"] is not None:
+            has_ties = one["at_most"] - one["below"] > _TIED_SHARE
+            under = figure(one["below"] if has_ties else one["share"], True)
+            ties = f", and {figure(one['at_most'] - one['below'], True)} equalled it" * has_ties
+            lines.append(
+                f"{under} of the values were under {quantile_name(one['level'])}{ties}. Its "
+                f"pinball loss is {figure(one['pinball_loss'])}."
             )
     return lines
 
@@ -280,6 +302,7 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     return [
         *_alarms(summary),
         *_standing(summary),
+        *totals_and_shares(summary),
         *challengers(summary),
         *_alerts(summary),
         *label_notes(summary),

@@ -10,7 +10,14 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from driftwise._report.grids import Grid, class_grid, key_grid, model_grid, period_grid
+from driftwise._report.grids import (
+    Grid,
+    class_grid,
+    key_grid,
+    model_grid,
+    period_grid,
+    segment_grid,
+)
 from driftwise._report.sentences import figure, health_lines, sentences
 
 _LISTED_COLUMNS, _LISTED_PERIODS = 15, 7
@@ -60,9 +67,9 @@ def _column_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
-    lead, regress = summary["models"][0], summary["task"] == "regress"
+    lead, is_quantity = summary["models"][0], summary["task"] == "regress"
     if lead["mean_width"] is not None:
-        kind, size = ("Intervals", "wide") if regress else ("Sets", "labels")
+        kind, size = ("Intervals", "wide") if is_quantity else ("Sets", "labels")
         yield (
             f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at "
             f"{lead['mean_width']:.3g} {size} on average."
@@ -70,8 +77,8 @@ def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
     if "abstained" in lead:
         yield (
             f"It abstained on {figure(lead['abstained'], True)} of rows; on the others its "
-            f"{'MAE' if regress else 'error'} was "
-            f"{figure(lead['loss_when_answered'], not regress)}."
+            f"{'MAE' if is_quantity else 'error'} was "
+            f"{figure(lead['loss_when_answered'], not is_quantity)}."
         )
     if "window" in lead:
         rate = (
@@ -102,7 +109,12 @@ def result_parts(
     yield from (Text(printable(line)) for line in [*lines, *_column_lines(summary), ""])
     yield from (
         table_of(grid)
-        for grid in (model_grid(summary), class_grid(summary), key_grid(summary))
+        for grid in (
+            model_grid(summary),
+            class_grid(summary),
+            key_grid(summary),
+            segment_grid(summary),
+        )
         if grid.rows
     )
     yield from (

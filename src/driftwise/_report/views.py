@@ -27,7 +27,9 @@ def means(parts: Any, wholes: Any) -> Any:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def _view(stretches: Stretches, regress: bool, is_rare: bool, digits: int = 5) -> dict[str, Any]:
+def _view(
+    stretches: Stretches, is_quantity: bool, is_rare: bool, digits: int = 5
+) -> dict[str, Any]:
     """Means, beside the weights by which the page merges them. What is all absent is left out."""
     sums, others = stretches.sums.T, stretches.losses.transpose(1, 2, 0)
 
@@ -45,13 +47,13 @@ def _view(stretches: Stretches, regress: bool, is_rare: bool, digits: int = 5) -
         "loss": of_models(trail.LOSS),
         "risk": mean(trail.RISK, trail.RISK_WEIGHT),
     }
-    if sums[BLIND_ROWS].any() and not regress:
+    if sums[BLIND_ROWS].any() and not is_quantity:
         view["blind"] = listed(sums[BLIND_ROWS], _AXIS_DIGITS)
     if sums[trail.WAITING_ROWS].any():
         view["waiting"] = listed(sums[trail.WAITING_ROWS], _AXIS_DIGITS)
         view["waitingWeight"] = listed(sums[trail.WAITING_WEIGHT], _VALUE_DIGITS)
         view["expected"] = mean(trail.WAITING_RISK, trail.WAITING_WEIGHT)
-    if regress and np.isfinite(sums[trail.ACTUAL]).any():
+    if is_quantity and np.isfinite(sums[trail.ACTUAL]).any():
         view["actual"] = mean(trail.ACTUAL, digits=_VALUE_DIGITS)
         view["predicted"] = mean(trail.PREDICTED, digits=_VALUE_DIGITS)
         view["lower"] = mean(trail.LOWER, trail.INTERVAL_WEIGHT, _VALUE_DIGITS)
@@ -75,17 +77,17 @@ def _latest(course: Course, is_dated: bool) -> dict[str, Any]:
 
 
 def whole_view(
-    whole: Stretches, only: Course | None, is_dated: bool, regress: bool, is_rare: bool
+    whole: Stretches, only: Course | None, is_dated: bool, is_quantity: bool, is_rare: bool
 ) -> dict[str, Any]:
     """Single rows are shown only where there is one course, since keys' rows would be mixed."""
-    return _view(whole, regress, is_rare) | (_latest(only, is_dated) if only else {})
+    return _view(whole, is_quantity, is_rare) | (_latest(only, is_dated) if only else {})
 
 
 def key_views(
     courses: dict[str, Course],
     alarmed: Collection[str],
     is_dated: bool,
-    regress: bool,
+    is_quantity: bool,
     is_rare: bool,
 ) -> dict[str, dict[str, Any]]:
     """With many keys each has fewer points, but for those with an alarm on the page."""
@@ -95,7 +97,7 @@ def key_views(
         stretches = Stretches.of(course, is_dated)
         if key not in alarmed:
             stretches = stretches.at_most(points)
-        views[key] = _view(stretches, regress, is_rare, 5 if has_few_keys else 4)
+        views[key] = _view(stretches, is_quantity, is_rare, 5 if has_few_keys else 4)
         if has_few_keys or key in alarmed:
             views[key] |= _latest(course, is_dated)
     return views

@@ -14,6 +14,7 @@ from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.risk.case import INTERVAL_REACH, SET_REACH
 from driftwise._monitor.risk.classes import ClassAssessor
 from driftwise._monitor.risk.outlook import DEBT_LIMIT, current_limit
+from driftwise._monitor.risk.quantities import QuantityAssessor
 from driftwise._results.minimax import minimax_entry, minimax_sums
 
 _LISTED_STRETCHES = 10
@@ -30,7 +31,7 @@ def audit_sums(machine: Machine) -> dict[str, float]:
     """Figures that add up over keys."""
     feedback, outlook = machine.feedback, machine.feedback.outlook
     case, assessor = feedback.case, feedback.assessor
-    reach = case.largest_reach * (INTERVAL_REACH if feedback.regress else SET_REACH)
+    reach = case.largest_reach * (INTERVAL_REACH if feedback.is_quantity else SET_REACH)
     rows, weight, risk = _waiting(machine)
     _, undue_weight, undue_risk = _waiting(machine, are_scored=True)
     return {
@@ -98,6 +99,25 @@ def class_promises(machine: Machine) -> dict[int, Doubles]:
     allowed = assessor.miss_allowance * assessor.class_rows + assessor.largest_class_reaches
     figures = np.array([assessor.class_rows, allowed + _in_flight(machine), assessor.class_misses])
     return dict(zip(machine.code_of_class[: machine.classes].tolist(), figures.T, strict=False))
+
+
+def quantile_promises(machine: Machine) -> Doubles2:
+    """For each level: its rows, how far the count under it may stray, and how far it has."""
+    assessor = machine.feedback.assessor
+    if not isinstance(assessor, QuantityAssessor) or assessor.quantiles._are_given:
+        return np.zeros((0, 3))
+    own, reach = assessor.quantiles, machine.feedback.case.largest_reach + _in_flight(machine)
+    expected, places = own._levels * own.rows, np.arange(len(own._levels))
+    strayed = np.maximum(np.maximum(own.below - expected, expected - own.at_most), 0)
+    return np.column_stack([np.full(len(places), own.rows), (2 * places + 1) * reach, strayed])
+
+
+def quantile_entries(levels: tuple[float, ...], promises: Doubles2) -> list[dict[str, Any]]:
+    entries = []
+    for level, (rows, allowed, strayed) in zip(levels, promises, strict=False):
+        is_informative = allowed < min(level, 1 - level) * rows
+        entries.append(_entry("quantile", allowed, strayed, is_informative, []) | {"level": level})
+    return entries
 
 
 def unlabelled_of(sums: dict[str, float]) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def _series(engine: Engine, encoder: Encoder) -> list[Series]:
     tracks, features = machine.tracks, machine.features
     used = (tracks.rows - 1 >> tracks.bucket_shift) + 1 if tracks.rows else 0
     groups = ["low target", "high target"]
-    if not engine.regress:
+    if not engine.is_quantity:
         groups = [str(encoder.label_of(code)) for code in machine.code_of_class[: machine.classes]]
 
     def add(name: str, group: str, sums: Doubles, counts: Doubles, spread: float) -> None:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from driftwise._compiled.state import Doubles2
+from driftwise._contract.task import Task
 from driftwise._monitor.metrics import timeline as column
-from driftwise._results.tally import Tally
+from driftwise._results.tally import MEASURE_COLUMNS, Tally, measured
 
 _FEWEST_LABELS, _BATCHES = 100, 8
 _CLEAR_ERRORS, _CLEAR_SHARE = 3.0, 0.005
@@ -21,10 +22,10 @@ def on_same_rows(first: Tally, second: Tally) -> tuple[Doubles2, Doubles2]:
     return own[are_shared], other[are_shared]
 
 
-def challenge(name: str, challenger: Tally, lead: Tally, regress: bool) -> dict[str, Any]:
+def challenge(name: str, challenger: Tally, lead: Tally, task: Task) -> dict[str, Any]:
     """By the proper loss. Its error is from eight runs of rows, since neighbours err together."""
     own, other = on_same_rows(challenger, lead)
-    part, weight = column.LOSS if regress else column.LOG_LOSS, own[:, column.WEIGHT].sum()
+    part, weight = MEASURE_COLUMNS[task.proper_measure], own[:, column.WEIGHT].sum()
     rows, verdict = int((own[:, column.ROWS] - own[:, column.BLIND]).sum()), "unknown"
     loss, lead_loss = (
         float(sums[:, part].sum() / weight) if weight else None for sums in (own, other)
@@ -41,8 +42,8 @@ def challenge(name: str, challenger: Tally, lead: Tally, regress: bool) -> dict[
     return {
         "name": name,
         "rows": rows,
-        "measure": "mae" if regress else "log_loss",
-        "loss": loss,
-        "first_model_loss": lead_loss,
+        "measure": task.proper_measure,
+        "loss": measured(task.proper_measure, own.sum(0)),
+        "first_model_loss": measured(task.proper_measure, other.sum(0)),
         "verdict": verdict,
     }

@@ -8,6 +8,7 @@ from driftwise._compiled.state import Doubles2, Longs
 from driftwise._config.risk import RiskOptions
 from driftwise._config.roles import Roles
 from driftwise._contract.learner import NO_TIME
+from driftwise._contract.task import Task
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.notices import Notice, added_up, notices_of
 from driftwise._io.parsing.labels import identity_of
@@ -36,7 +37,7 @@ class Findings:
     """What one model set found, without its models, so that it can travel and be merged."""
 
     specs: list[Spec]
-    task: str
+    task: Task
     risk: RiskOptions
     target: str | None
     by: str | None

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2, Longs
+from driftwise._contract.task import Task
 from driftwise._engine.engine import Engine
 from driftwise._monitor.metrics import days as part
 from driftwise._monitor.metrics.outcome import SCORE_BINS
 from driftwise._results.audit import ratio
-from driftwise._results.tally import area_under_curve
+from driftwise._results.tally import area_under_curve, quantile_figures
 
 DaySums = tuple[Longs, Doubles2]
 _MOST_DAYS, _MOST_WEEKS = 62, 60  # periods of a run, before the next longer kind is the default
@@ -28,12 +29,15 @@ def _starts(days: Longs, period: str) -> Any:
     return (days - (days + _THURSDAY) % 7 * (period == "week")).astype("M8[D]")
 
 
-def _figures(sums: Doubles, regress: bool, is_ranked: bool, has_alerts: bool) -> dict[str, Any]:
+def _figures(sums: Doubles, task: Task, is_ranked: bool, has_alerts: bool) -> dict[str, Any]:
     weight = sums[part.WEIGHT]
     loss, squared = ratio(sums[part.LOSS], weight), ratio(sums[part.SQUARED_LOSS], weight)
     figures: dict[str, Any] = {"rows": int(sums[part.ROWS]), "labelled": int(sums[part.LABELLED])}
-    if regress:
+    if task.is_quantity:
         figures |= {"mae": loss, "rmse": squared and squared**0.5}
+        figures["actual_total"] = float(sums[part.ACTUAL])
+        figures["predicted_total"] = float(sums[part.PREDICTED])
+        figures |= quantile_figures(task, sums[part.FIRST_BIN :])
     else:
         figures |= {"error": loss, "log_loss": ratio(sums[part.LOG_LOSS], weight)}
     if is_ranked and len(sums) > part.FIRST_BIN:
@@ -50,7 +54,11 @@ def _figures(sums: Doubles, regress: bool, is_ranked: bool, has_alerts: bool) ->
 
 
 def periods_of(
-    parts: Sequence[DaySums], period: str | None, regress: bool, is_ranked: bool, has_alerts: bool
+    parts: Sequence[DaySums],
+    period: str | None,
+    task: Task,
+    is_ranked: bool,
+    has_alerts: bool,
 ) -> dict[str, Any]:
     """`parts` are the keys'. Rows with no dates have no periods."""
     if not (parts := [one for one in parts if len(one[0])]):
@@ -64,7 +72,7 @@ def periods_of(
     totals = np.zeros((len(starts), parts[0][1].shape[1]))
     np.add.at(totals, places, np.concatenate([sums for _, sums in parts]))
     entries = [
-        {"start": str(start)} | _figures(sums, regress, is_ranked, has_alerts)
+        {"start": str(start)} | _figures(sums, task, is_ranked, has_alerts)
         for start, sums in zip(starts, totals, strict=True)
     ]
     return {"period": period, "periods": entries}

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from driftwise._compiled.state import Doubles, Longs
+from driftwise._config.checks import quantile_name
 from driftwise._engine.rows import Answers
 from driftwise._intake.keys import Keys
 from driftwise._intake.model_set import ModelSet
@@ -60,7 +61,7 @@ def prediction_table(
     abstained = np.zeros(len(numbers), bool) if limit is None else ~(forecasts["risk"] <= limit)
 
     def outcomes(values: Doubles) -> pa.Array:
-        return _numbers(values) if models.regress else _labels(labels, values)
+        return _numbers(values) if models.is_quantity else _labels(labels, values)
 
     columns = {"row": pa.array(numbers)}
     if keys:
@@ -71,8 +72,10 @@ def prediction_table(
     columns["risk"] = _numbers(forecasts["risk"])
     if limit is not None:
         columns["abstained"] = pa.array(abstained)
-    if models.regress:
+    if models.is_quantity:
         columns |= {end: _numbers(forecasts[end]) for end in ("lower", "upper")}
+        levels = zip(models.task.quantiles, answers.quantiles.T, strict=True)
+        columns |= {quantile_name(level): _numbers(values) for level, values in levels}
     else:
         chances = np.full((len(numbers), len(labels)), np.nan)
         chances[:, : answers.probabilities.shape[1]] = answers.probabilities

@@ -7,24 +7,30 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from driftwise._base.errors import shown
+from driftwise._contract.task import Task
 from driftwise._intake.notices import Notice, notice_warnings
 from driftwise._learners.catalogue import BASELINES
 from driftwise._monitor.metrics import timeline as column
 from driftwise._results.alarms import ranked
-from driftwise._results.audit import audit_of, outlook_of, ratio, unlabelled_of
+from driftwise._results.audit import audit_of, outlook_of, quantile_entries, ratio, unlabelled_of
 from driftwise._results.comparison import challenge, on_same_rows
 from driftwise._results.findings import Findings
 from driftwise._results.health.assessment import assess
+from driftwise._results.health.findings import number
+from driftwise._results.health.record import whole_record
+from driftwise._results.health.totals import segment_totals
 from driftwise._results.periods import periods_of
 from driftwise._results.tally import (
     Tally,
     alert_metrics,
     average_precision,
+    measured,
     metrics_of,
 )
 
 _TIE_SHARE, _TIE_ROWS = 0.01, 2.5
 _DOUBTED_SHARE = 0.1
+_FAR_TOTAL, _CLEAR_TOTAL = 0.15, 3.0  # a share of the actual total, and standard errors
 
 
 class Run(NamedTuple):
@@ -37,18 +43,18 @@ class Run(NamedTuple):
     period: str | None = None
 
 
-def _against_baselines(tally: Tally, baselines: dict[str, Tally], regress: bool) -> dict[str, Any]:
+def _against_baselines(tally: Tally, baselines: dict[str, Tally], task: Task) -> dict[str, Any]:
     """On the rows that both answered. Its last two keys do not apply to a baseline."""
     kappas, leads = {}, []
     for name, baseline in baselines.items():
         own, other = (sums.sum(0) for sums in on_same_rows(tally, baseline))
-        loss, base = (ratio(sums[column.LOSS], own[column.WEIGHT]) for sums in (own, other))
+        loss, base = (measured(task.measure, sums) for sums in (own, other))
         kappas[f"kappa_{name.replace('-', '_')}"] = (
             1 - loss / base if loss is not None and base else None
         )
         if loss is not None and base is not None:
             # Within a few mistakes, or a small share of the loss, chance decides.
-            margin = max(_TIE_SHARE * base, 0 if regress else _TIE_ROWS / own[column.ROWS])
+            margin = max(_TIE_SHARE * base, 0 if task.is_quantity else _TIE_ROWS / own[column.ROWS])
             leads.append((base - loss, margin))
     lead, margin = min(leads, default=(math.nan, 0))
     return kappas | {
@@ -60,9 +66,9 @@ def _against_baselines(tally: Tally, baselines: dict[str, Tally], regress: bool)
 def _model_entry(
     findings: Findings, index: int, tally: Tally, baselines: dict[str, Tally]
 ) -> dict[str, Any]:
-    spec, totals, regress = findings.specs[index], tally.totals, findings.task == "regress"
-    entry = {"name": spec.title} | metrics_of(tally, regress)
-    entry |= _against_baselines(tally, baselines, regress)
+    spec, totals, task = findings.specs[index], tally.totals, findings.task
+    entry: dict[str, Any] = {"name": spec.title} | metrics_of(tally, task)
+    entry |= _against_baselines(tally, baselines, task)
     if not baselines or spec.name in BASELINES:
         del entry["beats_baselines"], entry["ties_baselines"]
     roles = findings.roles
@@ -83,6 +89,7 @@ def _model_entry(
     entry["audit"] = audit_of(
         tally.timeline, tally.bucket_shift, tally.sums, tally.facts, tally.promises, findings.risk
     )
+    entry["audit"] += quantile_entries(task.quantiles, tally.quantiles["promises"])
     return entry | findings.details[index]
 
 
@@ -99,6 +106,17 @@ def _column_entry(name: str, counts: dict[str, Any], rows: int) -> dict[str, Any
         kind = "text"
     missing = rows - numbers - texts - counts["unusable"]
     return {"name": name, "type": kind, "missing": missing, "unusable": counts["unusable"]}
+
+
+def _far_totals(lead: Tally) -> list[str]:
+    actual, predicted = lead.sums["actual_total"], lead.sums["predicted_total"]
+    chance = _CLEAR_TOTAL * math.sqrt(lead.totals[column.SQUARED_LOSS])
+    if abs(predicted - actual) <= max(_FAR_TOTAL * abs(actual), chance):
+        return []
+    return [
+        f"the predictions add up to {number(predicted)}, and the actual values to "
+        f'{number(actual)}. Medians cannot be added up: for totals, use `estimate="mean"`'
+    ]
 
 
 def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[str]:
@@ -140,6 +158,8 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
             f"no label is {named}, so nothing is known of the positive class. The labels are "
             f"{shown(sorted(lead.confusion)[:10])}; `positive` names one"
         )
+    if findings.task.estimate == "median" and roles.given not in roles.quantile_columns:
+        notes += _far_totals(lead)
     if roles.alerts and findings.by:
         notes.append("with `by`, each key has the whole budget of `alerts`")
     if findings.expired:
@@ -170,15 +190,12 @@ def summarise(
     }
     alarms, roles = ranked(findings.alarms, bool(findings.by)), findings.roles
     health, objections = assess(findings, alarms, run.unfit)
-    regress, days = (
-        findings.task == "regress",
-        [findings.days[key] for key in sorted(findings.days)],
-    )
+    task, days = findings.task, [findings.days[key] for key in sorted(findings.days)]
     is_ranked = len(findings.labels) == 2 or findings.positive is not None
     summary = {
         "health": health,
         "rows": findings.rows,
-        "task": findings.task,
+        "task": task.name,
         "target": findings.target,
         "models": [
             _model_entry(findings, index, tally, baselines) for index, tally in enumerate(totals)
@@ -189,9 +206,7 @@ def summarise(
         "cells": cells,
         "changes": findings.changes,
         "alarms": alarms,
-        **periods_of(
-            days, run.period, regress, is_ranked, bool(roles.alerts or roles.cost_of_alert)
-        ),
+        **periods_of(days, run.period, task, is_ranked, bool(roles.alerts or roles.cost_of_alert)),
         "unlabelled": unlabelled_of(totals[0].sums),
         "irregular": {name: notice.rows for name, notice in findings.notices.items()},
         "warnings": [
@@ -200,6 +215,10 @@ def summarise(
             *_warnings(findings, totals[0], cells),
         ],
     }
+    if task.is_quantity:
+        summary["estimate"] = task.estimate
+    if task.is_additive:
+        summary["segments"] = segment_totals(whole_record(findings.records, findings.by))
     if findings.positive:
         summary["positive"] = findings.positive
     if findings.roles.alerts:
@@ -213,7 +232,7 @@ def summarise(
                 "key": key,
                 "models": [
                     {"name": spec.title}
-                    | metrics_of(tally, findings.task == "regress")
+                    | metrics_of(tally, task)
                     | {"outlook": outlook_of(tally.sums, tally.facts, findings.risk)}
                     for spec, tally in zip(findings.specs, findings.tallies[key], strict=True)
                 ],
@@ -223,6 +242,6 @@ def summarise(
     models = list(zip(findings.specs, totals, strict=True))[1:]
     if challengers := [(spec, tally) for spec, tally in models if spec.name not in BASELINES]:
         summary["challengers"] = [
-            challenge(spec.title, tally, totals[0], regress) for spec, tally in challengers
+            challenge(spec.title, tally, totals[0], task) for spec, tally in challengers
         ]
     return summary | dict(run.counts), objections

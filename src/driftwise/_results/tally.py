@@ -7,11 +7,26 @@ from typing import Any
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._contract.task import Task
 from driftwise._engine.engine import Engine
 from driftwise._io.parsing.labels import identity_of
+from driftwise._monitor.metrics import outcome
 from driftwise._monitor.metrics import timeline as column
-from driftwise._results.audit import audit_facts, audit_sums, class_promises, ratio
+from driftwise._results.audit import (
+    audit_facts,
+    audit_sums,
+    class_promises,
+    quantile_promises,
+    ratio,
+)
 
+MEASURE_COLUMNS = {
+    "error": column.LOSS,
+    "log_loss": column.LOG_LOSS,
+    "mae": column.LOSS,
+    "rmse": column.SQUARED_LOSS,
+}
+_TOTALS = ("actual_total", "predicted_total")
 _ALERT_SUMS = ("raised", "hits", "false_alerts", "misses", "cost")
 
 
@@ -26,6 +41,7 @@ class Tally:
     coverage: dict[str, Doubles]
     promises: dict[str, Doubles]
     unanswered: dict[str, float]
+    quantiles: dict[str, Doubles]  # the `sums` of their scores, and any `promises`
     facts: dict[str, Any] = field(default_factory=dict)  # of one engine; they do not add up
 
     @property
@@ -54,6 +70,7 @@ def tally_of(engine: Engine, labels: Sequence[Any]) -> Tally:
     }
     alerts = machine.alerts
     sums |= {f"alerts_{name}": getattr(alerts, name) for name in _ALERT_SUMS}
+    sums |= {name: getattr(scores, name) for name in _TOTALS}
     sums["assumed"] = machine.assumed
     sums["pending"] = machine.pending.used_slots - machine.pending.free_count
     return Tally(
@@ -73,6 +90,7 @@ def tally_of(engine: Engine, labels: Sequence[Any]) -> Tally:
             identity_of(labels[code]): float(scores.unanswered[code])
             for code in np.flatnonzero(scores.unanswered).tolist()
         },
+        {"sums": scores.quantiles, "promises": quantile_promises(machine)},
         audit_facts(machine),
     )
 
@@ -98,7 +116,7 @@ def combined(tallies: Sequence[Tally]) -> Tally:
         reliability += tally.reliability
     parts = (
         added([getattr(tally, name) for tally in tallies])
-        for name in ("confusion", "odds", "sums", "coverage", "promises", "unanswered")
+        for name in ("confusion", "odds", "sums", "coverage", "promises", "unanswered", "quantiles")
     )
     return Tally(timeline, shift, reliability, *parts)
 
@@ -138,6 +156,28 @@ def average_precision(tally: Tally, name: str) -> float | None:
     return float(positives @ precisions / positives.sum())
 
 
+def measured(measure: str, totals: Doubles) -> float | None:
+    """Of one line of a timeline."""
+    mean = ratio(totals[MEASURE_COLUMNS[measure]], totals[column.WEIGHT])
+    return mean**0.5 if mean and measure == "rmse" else mean
+
+
+def quantile_figures(task: Task, sums: Doubles) -> dict[str, Any]:
+    """Values that equal a quantile count towards its share as far as its level needs them."""
+    entries = []
+    for level, parts in zip(task.quantiles, sums.reshape(-1, outcome.QUANTILE_PARTS), strict=True):
+        below, at_most = (
+            ratio(parts[one], parts[outcome.GIVEN]) for one in (outcome.BELOW, outcome.AT_MOST)
+        )
+        share = None if below is None or at_most is None else min(max(level, below), at_most)
+        entry = {
+            "level": level,
+            "pinball_loss": ratio(parts[outcome.PINBALL], parts[outcome.FINITE]),
+        }
+        entries.append(entry | {"share": share, "below": below, "at_most": at_most})
+    return {"quantiles": entries} if entries else {}
+
+
 def alert_metrics(tally: Tally, has_costs: bool) -> dict[str, Any]:
     hits, wrong, misses = (tally.sums[f"alerts_{name}"] for name in _ALERT_SUMS[1:4])
     return {
@@ -147,16 +187,17 @@ def alert_metrics(tally: Tally, has_costs: bool) -> dict[str, Any]:
     } | ({"cost": tally.sums["alerts_cost"]} if has_costs else {})
 
 
-def metrics_of(tally: Tally, regress: bool) -> dict[str, Any]:
+def metrics_of(tally: Tally, task: Task) -> dict[str, Any]:
     totals = tally.totals
     weight, loss = totals[column.WEIGHT], ratio(totals[column.LOSS], totals[column.WEIGHT])
     metrics: dict[str, Any] = {
         "scored": int(totals[column.ROWS]),
         "before_any_label": int(totals[column.BLIND]),
     }
-    if regress:
-        squared = ratio(totals[column.SQUARED_LOSS], weight)
-        metrics |= {"mae": loss, "rmse": squared and squared**0.5}
+    if task.is_quantity:
+        metrics |= {"mae": loss, "rmse": measured("rmse", totals)}
+        metrics |= {name: float(tally.sums[name]) for name in _TOTALS}
+        metrics |= quantile_figures(task, tally.quantiles["sums"])
     else:
         classes = {
             name: {

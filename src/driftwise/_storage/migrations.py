@@ -186,6 +186,8 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
     parts = ["usual_weight", "feedback.case.usual_weight", "days", "recent", "maturity"]
     parts += ["last_target", "learner.median", "reasons.last_label_size", "reasons.last_label_fits"]
     parts += ["feedback.case.answers", "feedback.case.mean_doubt", "scores.unanswered"]
+    parts += ["scores.quantiles", "scores.actual_total", "scores.predicted_total", "learner.mean"]
+    parts += ["pending.quantiles", "feedback.assessor.quantiles", "feedback.assessor.zeros"]
     averages = "mean_error", "mean_size", "averaged", "labelled_doubt", "labelled_estimate"
     new: Arrays = dict.fromkeys([*parts, *(f"feedback.assessor.{name}" for name in averages)])
     # A label that a waiting row has been given was scored, and is learned as it would have been.
@@ -197,6 +199,7 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
     for name, array in old.items():
         if name.startswith("history.store."):
             name = name.replace("key", "grouping").replace("habit", "profile")
+        name = re.sub(r"\bregress$", "is_quantity", name)
         new[_RENAMED_IN_3.get(name, name)] = array
     return new
 

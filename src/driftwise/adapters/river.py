@@ -160,6 +160,10 @@ class Regressor(base.Regressor):  # type: ignore[misc]
         The same seed gives the same result. None counts as 0.
     text : sequence of str, optional
         Features to read as free text, even if they do not look like it.
+    estimate : {"median", "mean"}
+        What the prediction is. Only means add up.
+    quantiles : sequence of float, optional
+        Levels, such as [0.1, 0.9], whose values `forecast_one` also gives.
 
     Examples
     --------
@@ -172,10 +176,18 @@ class Regressor(base.Regressor):  # type: ignore[misc]
     """
 
     def __init__(
-        self, model: str = "auto", seed: int | None = 0, text: Sequence[str] | None = None
+        self,
+        model: str = "auto",
+        seed: int | None = 0,
+        text: Sequence[str] | None = None,
+        estimate: str = "median",
+        quantiles: Sequence[float] | None = None,
     ) -> None:
         self.model, self.seed, self.text = model, seed, text
-        self._model = driftwise.Regressor(model, seed=seed or 0, text=text or ())
+        self.estimate, self.quantiles = estimate, quantiles
+        self._model = driftwise.Regressor(
+            model, seed=seed or 0, text=text or (), estimate=estimate, quantiles=quantiles or ()
+        )
 
     def learn_one(self, x: dict[Any, Any], y: float, w: float = 1.0) -> None:
         """Score the model on a row, then learn it.
@@ -202,7 +214,7 @@ class Regressor(base.Regressor):  # type: ignore[misc]
         return float(self._model.predict_one(_in_order(x)))
 
     def forecast_one(self, x: dict[Any, Any]) -> driftwise.Forecast:
-        """The prediction with its risk and its interval.
+        """The prediction with its risk, its interval and any quantiles.
 
         Parameters
         ----------

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 import driftwise
 from driftwise._base.errors import unknown
+from driftwise._config.checks import quantile_levels, quantile_name
 from driftwise._config.roles import Roles
 from driftwise._io.parsing.names import find_column
 from driftwise._io.sources.frames import as_table
@@ -179,6 +180,10 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         The same seed gives the same result. None counts as 0.
     text : sequence of str
         A frame's columns to read as free text, even if they do not look like it.
+    estimate : {"median", "mean"}
+        What the prediction is. Only means add up.
+    quantiles : sequence of float
+        Levels, such as [0.1, 0.9], for `predict_quantiles`.
 
     Attributes
     ----------
@@ -192,6 +197,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     >>> model.predict([[3]]).round().tolist()
     [30.0]
     """
+
+    def __init__(
+        self,
+        model: str = "auto:label_history=false",
+        random_state: int | None = 0,
+        text: Sequence[str] = (),
+        estimate: str = "median",
+        quantiles: Sequence[float] = (),
+    ) -> None:
+        super().__init__(model, random_state, text)
+        self.estimate, self.quantiles = estimate, quantiles
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn more rows.
@@ -208,7 +224,13 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         is_new = not hasattr(self, "model_")
         text, X = self._text_positions(X) if is_new else [], self._checked(X, is_new)
         model = (
-            driftwise.Regressor(self.model, seed=self.random_state or 0, text=text)
+            driftwise.Regressor(
+                self.model,
+                seed=self.random_state or 0,
+                text=text,
+                estimate=self.estimate,
+                quantiles=self.quantiles,
+            )
             if is_new
             else self.model_
         )
@@ -226,3 +248,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "model_")
         return self.model_.predict_many(self._checked(X, False))
+
+    def predict_quantiles(self, X: Any) -> Any:
+        """One column for each of `quantiles`, the lowest level first.
+
+        Parameters
+        ----------
+        X : array-like or frame
+            The rows. In a frame, text is read as categories.
+        """
+        check_is_fitted(self, "model_")
+        if not (levels := quantile_levels(self.quantiles)):
+            raise ValueError("give the estimator `quantiles`, such as [0.1, 0.9], and fit it")
+        table = self.model_.forecast_many(self._checked(X, False))
+        return np.column_stack([table[quantile_name(level)].to_numpy() for level in levels])

@@ -19,7 +19,9 @@ _DRIFT = 3e-5  # the share of the prior variance that returns with each label
 _LARGEST_TERM = 10.0
 _ERROR_LABELS = 500
 _SETTLED_LABELS = 20
-_SMOOTHING = 0.5  # errors beyond this many typical ones count by their size, not their square
+# Errors beyond this many typical ones count by their size, not their square. That suits a mean too,
+# since a holiday would otherwise upset the coefficients for long.
+_SMOOTHING = 0.5
 # Rows that wait for labels together also err together, so each counts as a fraction of a row.
 _LEAST_INFLATION, _MOST_INFLATION, _INFLATION_A_LAG = 3.0, 20.0, 0.5
 

@@ -49,9 +49,9 @@ def admit_calendar(store: FeatureStore, keeps_history: bool) -> None:
     plan, store.is_dated = store.plan, True
     plan.add_features(layout.GRID_CALENDAR, len(layout.CALENDAR_NAMES))
     if keeps_history and plan.channels:
-        for first, season in _SEASONS_OF_QUANTITIES if store._regress else _SEASONS_OF_CLASSES:
+        for first, season in _SEASONS_OF_QUANTITIES if store._is_quantity else _SEASONS_OF_CLASSES:
             plan.add_grouping(first, season=season)
-        plan.uses_lags = store._regress
+        plan.uses_lags = store._is_quantity
         plan.add_features(
             layout.GRID_LAGS, (layout.GRID_PROFILES - layout.GRID_LAGS) * plan.uses_lags
         )

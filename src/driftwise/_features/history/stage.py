@@ -44,11 +44,11 @@ class HistoryStage(FeatureStage):
         self._names = setup.names
         self._keeps_history = setup.options.history
         self.next_review = _FIRST_REVIEW
-        self.store = FeatureStore(setup.shape, setup.regress, setup.options.label_history)
+        self.store = FeatureStore(setup.shape, setup.is_quantity, setup.options.label_history)
         plan = self.store.plan
         if self._keeps_history:
             plan.add_grouping(layout.NO_COLUMN)
-            for _ in range((1 + setup.regress) * setup.options.label_history):
+            for _ in range((1 + setup.is_quantity) * setup.options.label_history):
                 plan.add_channel()
             plan.add_features(layout.GRID_LEVEL, (1 + layout.CERTAINTIES) * (plan.channels // 2))
         self.derive()
@@ -58,7 +58,7 @@ class HistoryStage(FeatureStage):
 
     def derive(self) -> None:
         channels = self.store.plan.channels
-        can_widen = not self.store._regress and 0 < channels < layout.MOST_CHANNELS
+        can_widen = not self.store._is_quantity and 0 < channels < layout.MOST_CHANNELS
         self._most_classes = max(channels, 2) if can_widen else NEVER_DUE
         self.make_room()
 
@@ -83,7 +83,7 @@ class HistoryStage(FeatureStage):
         store = self.store
         if not store.plan.channels:
             return
-        if store._regress and row.learned <= WARM_UP:
+        if store._is_quantity and row.learned <= WARM_UP:
             store.largest_early_target = max(store.largest_early_target, abs(row.target))
             reach = abs(row.centre) + WILD_TARGET_BEYOND * row.spread
             self.is_spoilt = row.learned == WARM_UP and store.largest_early_target > reach > 0
@@ -149,7 +149,7 @@ class HistoryStage(FeatureStage):
             return
         store.clock = min(store.clock, seconds)
         times = [layout.LATEST_TIME, layout.PREVIOUS_TIME, layout.LABEL_TIME]
-        if not store._regress:
+        if not store._is_quantity:
             width = store.groupings.values.shape[1]
             times += range(layout.FIRST_CHANNEL + layout.VARIATION, width, layout.CHANNEL_WIDTH)
         for table, parts in ((store.groupings, times), (store.profiles, [layout.PROFILE_TIME])):

@@ -50,16 +50,16 @@ class FeatureStore(State):
     stream_error: float
     rating_error: float
     largest_early_target: float
-    _regress: bool
+    _is_quantity: bool
     _grid: Doubles
     _identities: Longs  # of the row in hand, for each grouping
     _entries: Longs
     _sums: Doubles3  # (model, channel, speed): the effects of the row in hand
 
-    def __init__(self, shape: Shape, regress: bool, uses_labels: bool) -> None:
-        self._regress = regress
-        self.plan = Plan(regress, uses_labels)
-        self.groupings = Table(FIRST_CHANNEL + (1 + regress) * CHANNEL_WIDTH)
+    def __init__(self, shape: Shape, is_quantity: bool, uses_labels: bool) -> None:
+        self._is_quantity = is_quantity
+        self.plan = Plan(is_quantity, uses_labels)
+        self.groupings = Table(FIRST_CHANNEL + (1 + is_quantity) * CHANNEL_WIDTH)
         self.profiles = Table(PROFILE_WIDTH)
         self.lags = Table(LAG_WIDTH)
         columns = min(shape.columns, MOST_COLUMNS)

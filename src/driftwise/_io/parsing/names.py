@@ -95,7 +95,7 @@ def resolved(roles: Roles, names: list[str], optional: tuple[str, ...] = ()) -> 
     used = [part for name in changes.values() for part in find_parts(name, names)]
     if roles.target is not None and used.count(changes["target"]) > 1:
         raise InputError(f"the target {shown(changes['target'])} cannot have another role too")
-    for role in LISTED_ROLES:
+    for role in (*LISTED_ROLES, "quantile_columns"):
         changes[role] = [resolve(name, role) for name in getattr(roles, role)]
     if isinstance(roles.cost_of_miss, str):
         name = changes["cost_of_miss"] = resolve(roles.cost_of_miss, "cost_of_miss")

@@ -86,7 +86,7 @@ def _settle(path: str, job: Job, predictions: bool, save: bool) -> tuple[_Plan, 
     set_reading(models, Source(path, job.read), sample)
     batch = encoded_piece(models, piece := Piece(sample, numbers), numbers, True)
     warnings, encoder = sample_warnings(models, piece, batch), models.encoder
-    if (predictions or save) and not models.regress:
+    if (predictions or save) and not models.is_quantity:
         for piece in numbered(Source(path, job.read).tables()):
             with placed_errors(str(job.roles.target), piece.numbers):
                 read_targets(encoder.labels, piece.table.column(job.roles.target))

@@ -12,6 +12,7 @@ from driftwise._compiled.state import Doubles, Longs, compiled
 from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import NEVER_DUE, FeatureGains, Learner, Memory, Row, Setup, Shape
 from driftwise._learners.auto.boosting.booster import Booster
+from driftwise._learners.auto.boosting.quantiles import QuantileBooster
 from driftwise._learners.auto.family import BINS, TINY, ExpertInputs, Family
 from driftwise._learners.auto.guard import Guard, limits_of
 from driftwise._learners.auto.kalman import Kalman
@@ -29,6 +30,7 @@ from driftwise._learners.auto.neighbours import Neighbours
 from driftwise._learners.auto.ratings import Ratings
 from driftwise._learners.auto.refiner import CLASS_NOTE_COLUMNS, QUANTITY_NOTE_COLUMNS, Refiner
 from driftwise._learners.auto.statistics import Statistics
+from driftwise._learners.auto.totals import Totals
 from driftwise._learners.auto.trees import Trees
 from driftwise._learners.auto.words import Words
 
@@ -104,7 +106,7 @@ class Ensemble(Learner):
         self.families = tuple(kind(setup) for kind in kinds)
         memories = np.array([rows for kind in kinds for rows in kind.memory_rows], float)
         self._log_memories = np.log(memories)
-        self.mixer = Mixer(memories, setup.shape, setup.regress)
+        self.mixer = Mixer(memories, setup.shape, setup.is_quantity)
         self.memo_width = memo_width(self.mixer.experts)
         self.class_weights = np.zeros(setup.shape.classes)
         self.class_rows = np.zeros(setup.shape.classes, np.int64)
@@ -114,7 +116,7 @@ class Ensemble(Learner):
         self._follows_labels = setup.options.label_history
         self._takes_late_memos = setup.options.guarded
         self._reads_derived = Booster.name in names
-        self._is_guarded = setup.regress and setup.options.guarded
+        self._is_guarded = setup.is_quantity and setup.options.guarded
         self._booster = Booster(setup) if shape.derived else None
         refiners: list[Refiner] = [Ratings(setup)] if shape.derived else []
         refiners += [Words(setup)] if shape.text else []
@@ -122,9 +124,15 @@ class Ensemble(Learner):
         if self._is_guarded:
             self._guard = Guard(setup)
             refiners.append(self._guard)
+        refiners += [Totals()] * setup.task.is_additive
+        self._boosters = [self._booster] if self._booster else []
+        if self._booster and setup.task.quantiles:
+            self._boosters.append(QuantileBooster(setup))
+            refiners.append(self._boosters[-1])
         self.refiners = tuple(refiners)
         if refiners:
-            self._note_width = QUANTITY_NOTE_COLUMNS if setup.regress else CLASS_NOTE_COLUMNS
+            self._note_width = QUANTITY_NOTE_COLUMNS if setup.is_quantity else CLASS_NOTE_COLUMNS
+            self._note_width += bool(setup.task.quantiles)  # for the answer that they lie around
         self.derive()
 
     def derive(self) -> None:
@@ -136,26 +144,27 @@ class Ensemble(Learner):
         return shape, next(filter(None, heard), None)
 
     def work_ahead(self) -> None:
-        if self._booster and self._booster.fit_end:
-            self._booster.pending_fit().start()
+        for booster in self._boosters:
+            if booster.fit_end:
+                booster.pending_fit().start()
 
     def python_parts(self) -> dict[str, Any]:
-        return {"fit": self._booster and self._booster.fit}
+        return {booster.name: booster.fit for booster in self._boosters}
 
     def restore_python_parts(self, parts: dict[str, Any]) -> None:
-        if self._booster:
-            self._booster.fit = parts["fit"]
+        for booster in self._boosters:
+            booster.fit = parts.get(booster.name)
 
     def attach(self, row: Row) -> None:
         self._inputs.row = row
-        if self._booster:
-            self._booster.are_own = row.are_own
+        for booster in self._boosters:
+            booster.are_own = row.are_own
 
     @compiled
     def predict(self, row: Row) -> None:
         inputs = self._inputs
         first_expert = 0
-        if inputs.regress and self.unit == 0:
+        if inputs.is_quantity and self.unit == 0:
             row.answer[0] = row.centre
             return
         _fill_inputs(self, row)
@@ -165,19 +174,19 @@ class Ensemble(Learner):
             first_expert += self.families[index].experts
         mix(self.mixer, inputs)
         row.memory = self.memory
-        if inputs.regress:
+        if inputs.is_quantity:
             row.answer[0] = self.origin + self.unit * row.answer[0]
         for index in range(len(self.refiners)):
             self.refiners[index].predict(inputs)
         if self.lone_classes and self._doubts_lone_classes:
             _limit_lone_classes(self, row)
-        if row.learned < _TEMPERED_LABELS and self._doubts_lone_classes and not inputs.regress:
+        if row.learned < _TEMPERED_LABELS and self._doubts_lone_classes and not inputs.is_quantity:
             _temper(row)
 
     @compiled
     def learn(self, row: Row) -> None:
         inputs = self._inputs
-        if inputs.regress:
+        if inputs.is_quantity:
             if self.unit == 0:
                 if row.learned < _WARM_UP_ROWS or row.spread == 0:
                     _teach_refiners(self)
@@ -210,7 +219,7 @@ class Ensemble(Learner):
         shares: dict[tuple[str, float], float] = {}
         for index, expert in enumerate(experts):
             shares[expert] = shares.get(expert, 0) + expert_weight(
-                self.mixer, index, self._inputs.regress
+                self.mixer, index, self._inputs.is_quantity
             )
         mass = sum(shares.values()) or 1.0
         longest = []
@@ -260,7 +269,7 @@ def _fill_inputs(model: Ensemble, row: Row) -> None:
     for number in range(row.number_count):
         place = int(clip(row.numbers[number] * _BINS_A_SPREAD + _CENTRE_BIN, 0.0, BINS - 2.0))
         inputs.bins[number] = number * BINS + (place if row.present[number] else BINS - 1)
-    if inputs.regress:
+    if inputs.is_quantity:
         inputs.priors[0] = clip(
             (row.centre - model.origin) / model.unit, -_LARGEST_TARGET, _LARGEST_TARGET
         )
@@ -286,7 +295,7 @@ def _typical_memory(model: Ensemble) -> float:
     mass = TINY
     weighted = 0.0
     for expert in range(len(model._log_memories)):
-        share = expert_weight(model.mixer, expert, model._inputs.regress)
+        share = expert_weight(model.mixer, expert, model._inputs.is_quantity)
         mass += share
         weighted += share * model._log_memories[expert]
     return float(np.exp(weighted / mass))

@@ -12,6 +12,7 @@ from driftwise._compiled.kernel import inlined
 from driftwise._compiled.lanes import LANES, Lanes, exp, load, maximum, spread, store
 from driftwise._compiled.state import Argument, Floats, Floats2, Ints, State, abstract, floats
 from driftwise._contract.learner import Row, Setup
+from driftwise._contract.losses import Loss, Misses
 
 BINS = 16  # the last is for missing values
 TINY = 1e-12  # keeps divisors above zero, and decaying values clear of slow subnormal numbers
@@ -24,7 +25,7 @@ class ExpertInputs(Argument):
     """A row, as the families see it."""
 
     row: Row
-    regress: bool
+    is_quantity: bool
     priors: Floats  # each class's long-run share; in regression, the targets' centre
     bins: Ints  # for each number, its index times BINS plus its bin
     targets: Floats  # for `learn`: the label one-hot, or the target
@@ -34,13 +35,18 @@ class ExpertInputs(Argument):
     ceiling: float
     lowest_vote: float  # the same in the units of `targets`
     highest_vote: float
+    loss: Loss  # of a quantity
+    misses: Misses
     votes: Floats2  # from `predict`: (class, expert) probabilities, or one line of values
+    _lanes: Floats
 
     def __init__(self, setup: Setup) -> None:
-        self.regress = setup.regress
+        self.is_quantity = setup.is_quantity
+        self.loss, self.misses = setup.task.loss(), Misses()
         self.balance = 1.0
         self.floor = self.lowest_vote = -np.inf
         self.ceiling = self.highest_vote = np.inf
+        self._lanes = floats(LANES)
         self.priors = floats(setup.shape.classes)
         self.targets = floats(setup.shape.classes)
         self.bins = np.zeros(setup.shape.numbers, np.int32)
@@ -68,6 +74,23 @@ def lanes_of(*values: float) -> Floats:
     array = floats(LANES)
     array[: len(values)] = values
     return array
+
+
+@inlined
+def by_the_loss(inputs: ExpertInputs, lanes: Lanes, wants_slopes: bool) -> Lanes:
+    """The loss of each lane's miss, or its slope."""
+    scratch, misses = inputs._lanes, inputs.misses
+    store(scratch, 0, lanes)
+    misses._count = LANES
+    for lane in range(LANES):
+        misses._values[lane] = scratch[lane]
+    if wants_slopes:
+        inputs.loss.slope(misses)
+    else:
+        inputs.loss.measure(misses)
+    for lane in range(LANES):
+        scratch[lane] = misses._values[lane]
+    return load(scratch, 0)
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Keeps a predicted quantity sensible: near past targets, and no worse than their last or median.
 
 The least absolute error is at the median, which experts that follow means miss when the target is
-mostly zero, or takes only a few values.
+mostly zero, or takes only a few values. Where the mean is wanted, that takes the median's place.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from driftwise._learners.auto.refiner import (
     update_blend,
 )
 
-_RECENT_TARGETS = 127
+_RECENT_TARGETS, _MEAN_LABELS = 127, 2000
 _REFRESH = 32  # labels between sorts of the recent targets
 _MOST_STEPS = 16  # with more different recent targets, none is rounded to
 _MARGIN = 0.25  # of the range of past targets, on each side, so that trends can be followed
@@ -88,12 +88,16 @@ class Guard(Refiner):
         self.lowest = min(self.lowest, row.target)
         self.second_highest = max(min(row.target, self.highest), self.second_highest)
         self.highest = max(self.highest, row.target)
-        if self.labels < _REFRESH or self.labels % _REFRESH == 0:
+        if inputs.loss._is_additive:
+            rate = min(row.weight / min(self.labels, _MEAN_LABELS), 1.0)
+            self.median += rate * (row.target - self.median)
+        elif self.labels < _REFRESH or self.labels % _REFRESH == 0:
             _sort_recent(self)
         self.median_blend._doubt = _FAITH if self.is_mostly_median else _DOUBT
         update_blend(self.last_blend, inputs)
         update_blend(_median_blend(self, row), inputs)
-        update_blend(self.rounding_blend, inputs)
+        if not inputs.loss._is_additive:
+            update_blend(self.rounding_blend, inputs)
 
 
 @inlined

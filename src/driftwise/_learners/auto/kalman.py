@@ -70,7 +70,7 @@ class Kalman(Family):
             store(gains, first, gain)
             variance += gain * features[first]
         curvature = spread(row.weight)
-        if not inputs.regress:
+        if not inputs.is_quantity:
             probability = load(self._responses, row.label)
             curvature *= 2 * probability * (1 - probability) + _CURVATURE_FLOOR * inputs.balance
         is_valid = below(0, variance)  # rounding can spoil a covariance, which then starts afresh
@@ -109,5 +109,5 @@ def _respond(family: Kalman, inputs: ExpertInputs) -> None:
         for index in range(size):
             response += load(weights, index) * features[index]
         store(family._responses, label, response)
-    if not inputs.regress:
+    if not inputs.is_quantity:
         softmax_lanes(family._responses, row.classes)

@@ -33,7 +33,7 @@ class Labels(Family):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._rates = lanes_of(*(VALUE_RATES if setup.regress else CLASS_RATES))
+        self._rates = lanes_of(*(VALUE_RATES if setup.is_quantity else CLASS_RATES))
         self.levels = floats(setup.shape.classes, LANES)
         self.latest = floats(LANES)
         self.contexts = np.zeros(len(CONTEXT_LENGTHS), np.int64)
@@ -42,7 +42,7 @@ class Labels(Family):
     @compiled
     def predict(self, inputs: ExpertInputs) -> None:
         votes = inputs.votes
-        if inputs.regress:
+        if inputs.is_quantity:
             store(votes, 0, load(self.levels, 0))
             votes[0, _SECOND_LAST] = self.latest[1]
             votes[0, _THIRD_LAST] = self.latest[2]
@@ -71,8 +71,8 @@ class Labels(Family):
             store(self.levels, label, level + rate * (inputs.targets[label] + TINY - level))
         for age in range(LANES - 1, 0, -1):
             latest[age] = latest[age - 1]
-        latest[0] = inputs.targets[0] if inputs.regress else row.label
-        if not inputs.regress:
+        latest[0] = inputs.targets[0] if inputs.is_quantity else row.label
+        if not inputs.is_quantity:
             _follow(self, inputs)
 
 

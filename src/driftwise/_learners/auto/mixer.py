@@ -28,7 +28,14 @@ from driftwise._compiled.lanes import (
 )
 from driftwise._compiled.state import Doubles, Floats, Floats2, Floats3, State, floats
 from driftwise._contract.learner import Shape
-from driftwise._learners.auto.family import BINS, TINY, ExpertInputs, lanes_of, softmax_lanes
+from driftwise._learners.auto.family import (
+    BINS,
+    TINY,
+    ExpertInputs,
+    by_the_loss,
+    lanes_of,
+    softmax_lanes,
+)
 
 LEARNING_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.003, 0.03)
 WARM_UP_RATES = (
@@ -97,13 +104,13 @@ class Mixer(State):
     _answers: Floats2
     _gradients: Floats2
 
-    def __init__(self, memories: Doubles, shape: Shape, regress: bool) -> None:
+    def __init__(self, memories: Doubles, shape: Shape, is_quantity: bool) -> None:
         experts = len(memories)
         self.experts = experts
         self._learning_rates = lanes_of(*LEARNING_RATES)
         self._warm_up_rates = lanes_of(*WARM_UP_RATES)
         self.weights = floats(experts, LANES)
-        if not regress:
+        if not is_quantity:
             initial = memories[:, None] ** np.array(MEMORY_EXPONENTS)
             self.weights[:] = initial / initial.sum(0)
         self.biases, self._answers = floats(2, shape.classes, LANES)
@@ -127,7 +134,7 @@ def record(inputs: ExpertInputs, first_expert: int) -> None:
     floor = _EVIDENCE_FLOOR + _IMBALANCE_FLOOR * (1 - inputs.balance) ** 2
     for label in range(inputs.row.classes):
         evidence = load(inputs.votes, label)
-        if inputs.regress:
+        if inputs.is_quantity:
             evidence = minimum(maximum(evidence, inputs.lowest_vote), inputs.highest_vote)
         else:
             evidence = log(evidence * (1 / inputs.priors[label]) + floor)
@@ -155,7 +162,7 @@ def _combine(mixer: Mixer, inputs: ExpertInputs) -> None:
                 if row.slots[category] >= 0:
                     odd += load(mixer.slot_biases, (label, row.slots[category]))
         store(mixer._answers, label, even + odd)
-    if not inputs.regress:
+    if not inputs.is_quantity:
         softmax_lanes(mixer._answers, row.classes)
 
 
@@ -164,7 +171,7 @@ def mix(mixer: Mixer, inputs: ExpertInputs) -> None:
     """Turn the evidence in the memo into the row's answer."""
     row = inputs.row
     experts = mixer.experts
-    if inputs.regress:
+    if inputs.is_quantity:
         # The base is the experts' average by recent error; evidence is the distance from it.
         values = row.memo[0]
         base = 0.0
@@ -182,7 +189,7 @@ def mix(mixer: Mixer, inputs: ExpertInputs) -> None:
         store(row.memo, (label, experts + 1), load(mixer._answers, label))
         row.answer[label] = total(load(mixer._answers, label) * load(mixer.trust, 0))
         mass += row.answer[label]
-    if not inputs.regress:
+    if not inputs.is_quantity:
         for label in range(row.classes):
             row.answer[label] /= mass
 
@@ -201,9 +208,11 @@ def update_mixer(mixer: Mixer, inputs: ExpertInputs) -> None:
     mixer.updates += 1
     weight = min(row.weight, _LARGEST_WEIGHT)
     lag_discount = 1 / (1 + row.lag / _LAG_SCALE)
-    if inputs.regress:
+    if inputs.is_quantity:
         scale = _update_base_shares(mixer, inputs, lag_discount)
-        loss = minimum(absolute(inputs.targets[0] - predicted) / scale, _LARGEST_LOSS)
+        reach = max(_LARGEST_LOSS, inputs.loss._leeway)
+        misses = minimum(maximum((inputs.targets[0] - predicted) / scale, -reach), reach)
+        loss = by_the_loss(inputs, misses, False) / inputs.loss._patience
     else:
         scale = 1.0
         loss = 0 - log(predicted + _LEAST_PROBABILITY)
@@ -220,8 +229,8 @@ def update_mixer(mixer: Mixer, inputs: ExpertInputs) -> None:
     )
     for label in range(row.classes):
         error = inputs.targets[label] - load(mixer._answers, label)
-        if inputs.regress:  # Huber's loss, in units of the typical error
-            error = minimum(maximum(error / scale, -1), 1)
+        if inputs.is_quantity:
+            error = by_the_loss(inputs, error / scale, True)
         error *= weight
         _update_biases(mixer, inputs, label, rate, scale * error)
         evidence = row.memo[label]
@@ -240,7 +249,9 @@ def _update_biases(
     bins = mixer.bin_biases[label]
     slots = mixer.slot_biases[label]
     rate = _BIAS_RATE * rate
-    if not inputs.regress:  # a rare class gives few errors to learn from, so each counts for more
+    if (
+        not inputs.is_quantity
+    ):  # a rare class gives few errors to learn from, so each counts for more
         prior = inputs.priors[label]
         rate += _RARE_CLASS_RATE / (
             _RARE_CLASS_OFFSET
@@ -284,10 +295,14 @@ def _update_base_shares(mixer: Mixer, inputs: ExpertInputs, lag_discount: float)
     losses = mixer.expert_losses
     shares = mixer.base_shares
     residual = inputs.targets[0] - values[mixer.experts]
-    rate = max(1 / mixer.updates, _EXPERT_LOSS_RATE * np.sqrt(lag_discount))
-    lowest = np.inf
+    loss, misses, lowest = inputs.loss, inputs.misses, np.inf
+    rate = max(1 / mixer.updates, _EXPERT_LOSS_RATE * np.sqrt(lag_discount) / loss._patience)
+    misses._count = mixer.experts
     for expert in range(mixer.experts):
-        losses[expert] += rate * (abs(residual - values[expert]) + TINY - losses[expert])
+        misses._values[expert] = residual - values[expert]
+    loss.measure(misses)
+    for expert in range(mixer.experts):
+        losses[expert] += rate * (misses._values[expert] + TINY - losses[expert])
         lowest = min(lowest, losses[expert])
     mass = 0.0
     for expert in range(mixer.experts):
@@ -297,11 +312,11 @@ def _update_base_shares(mixer: Mixer, inputs: ExpertInputs, lag_discount: float)
         mass += shares[expert]
     for expert in range(mixer.experts):
         shares[expert] /= mass
-    return float(lowest + _LEAST_ERROR)
+    return float((lowest if loss._degree == 1 else lowest ** (1 / loss._degree)) + _LEAST_ERROR)
 
 
 @kernel
-def expert_weight(mixer: Mixer, expert: int, regress: bool) -> float:
+def expert_weight(mixer: Mixer, expert: int, is_quantity: bool) -> float:
     """How much the answer leans on an expert, before normalising."""
     weight = total(load(mixer.weights, expert) * load(mixer.trust, 0))
-    return float(weight + (mixer.base_shares[expert] if regress else 0.0))
+    return float(weight + (mixer.base_shares[expert] if is_quantity else 0.0))

@@ -44,16 +44,16 @@ class Ratings(Refiner):
             row.answer[0] = clip(row.answer[0], level - reach, level + reach)
         if not np.isnan(row.rated[row.classes - 1]):
             mix_in(self.blend, inputs, row.rated)
-            if inputs.regress:
+            if inputs.is_quantity:
                 mix_in(self.bold_blend, inputs, row.rated[1:])
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
         row = inputs.row
-        if inputs.regress and row.context[ROW_SERIES] > 0:
+        if inputs.is_quantity and row.context[ROW_SERIES] > 0:
             excess = abs(row.target - row.context[ROW_LEVEL]) / row.context[ROW_SCALE]
             self.widest_excess = max(_EXCESS_KEPT * self.widest_excess, excess)
             self.excesses += 1
         update_blend(self.blend, inputs)
-        if inputs.regress:
+        if inputs.is_quantity:
             update_blend(self.bold_blend, inputs)

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import clip, softmax
+from driftwise._compiled.numerics import clip, copy, softmax
 from driftwise._compiled.state import Doubles, State, abstract
 from driftwise._contract.learner import (
     NEVER_DUE,
@@ -24,6 +24,7 @@ from driftwise._learners.auto.family import ExpertInputs
 # Each blend has two columns of a row's notes: the answer that it met, and its own.
 RATING_NOTES, WORD_NOTES, TREE_NOTES, CLASS_NOTE_COLUMNS = range(0, 8, 2)
 BOLD_NOTES, LAST_NOTES, MEDIAN_NOTES, ROUNDING_NOTES, QUANTITY_NOTE_COLUMNS = range(6, 16, 2)
+TOTAL_NOTES = ROUNDING_NOTES  # a mean is not rounded
 LEAST_PROBABILITY = 1e-7
 _WEIGHTS = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
 _SHARPNESS = 0.3  # below 1, since neighbouring rows err together
@@ -74,39 +75,54 @@ def mix_in(blend: Blend, inputs: ExpertInputs, own: Doubles) -> None:
     row, column, weight = inputs.row, blend._column, blend.weight
     for label in range(row.classes):
         met, said = row.answer[label], own[label]
-        if not inputs.regress:
+        if not inputs.is_quantity:
             met = np.log(max(met, LEAST_PROBABILITY))
             said = np.log(max(said, LEAST_PROBABILITY))
         row.notes[label, column] = met
         row.notes[label, column + 1] = said
         row.answer[label] = said if weight == 1 else met + weight * (said - met)
-    if not inputs.regress:
+    if not inputs.is_quantity:
         softmax(row.answer, row.classes)
 
 
 @inlined
-def _loss(blend: Blend, row: Row, regress: bool, weight: float) -> float:
+def _log_loss(blend: Blend, row: Row, weight: float) -> float:
     column = blend._column
     own = mass = 0.0
     for label in range(row.classes):
         met = row.notes[label, column]
         pooled = met + weight * (row.notes[label, column + 1] - met)
         own = pooled if label == row.label else own
-        if not regress and not np.isnan(met):  # it was a class at the time
+        if not np.isnan(met):  # it was a class at the time
             mass += np.exp(pooled)
-    return float(abs(row.target - own) if regress else np.log(mass) - own)
+    return float(np.log(mass) - own)
+
+
+@inlined
+def _score_weights(blend: Blend, inputs: ExpertInputs) -> None:
+    row, misses = inputs.row, inputs.misses
+    if not inputs.is_quantity:
+        for index in range(len(_WEIGHTS)):
+            blend._scores[index] = _log_loss(blend, row, _WEIGHTS[index])
+        return
+    met, own = row.notes[0, blend._column], row.notes[0, blend._column + 1]
+    misses._count = len(_WEIGHTS)
+    for index in range(len(_WEIGHTS)):
+        misses._values[index] = row.target - (met + _WEIGHTS[index] * (own - met))
+    inputs.loss.measure(misses)
+    copy(misses._values[: len(_WEIGHTS)], blend._scores)
 
 
 @inlined
 def _add_losses(blend: Blend, inputs: ExpertInputs) -> None:
     row, scores = inputs.row, blend._scores
     lowest = largest = np.inf
+    _score_weights(blend, inputs)
     for index in range(len(_WEIGHTS)):
-        scores[index] = _loss(blend, row, inputs.regress, _WEIGHTS[index])
         lowest = min(lowest, scores[index])
     blend.labels += 1
-    if inputs.regress:
-        largest = WILD_TARGET_BEYOND * row.spread
+    if inputs.is_quantity:
+        largest = (WILD_TARGET_BEYOND * row.spread) ** inputs.loss._degree
         loss = min(0.5 * (scores[0] + lowest), largest)
         blend.typical_loss += (loss - blend.typical_loss) / min(blend.labels, _MEMORY_LABELS)
     kept = 1 - max(inputs.balance, _LEAST_BALANCE) / _MEMORY_LABELS
@@ -123,7 +139,8 @@ def update_blend(blend: Blend, inputs: ExpertInputs) -> None:
             blend.weight = 0.5 - 0.5 * np.sign(blend._doubt)
         return
     _add_losses(blend, inputs)
-    unit = blend.typical_loss + 1e-300 if inputs.regress else 1.0  # as if the noise were Laplace's
+    # As if the noise were Laplace's or, for the squared error, a heavy-tailed Gaussian's.
+    unit = blend.typical_loss * inputs.loss._patience + 1e-300 if inputs.is_quantity else 1.0
     for index in range(len(_WEIGHTS)):
         scores[index] = -_SHARPNESS * blend.losses[index] / unit - blend._doubt * _WEIGHTS[index]
     softmax(scores, len(_WEIGHTS))

@@ -56,7 +56,7 @@ class Statistics(Family):
 
     @compiled
     def predict(self, inputs: ExpertInputs) -> None:
-        if inputs.regress:
+        if inputs.is_quantity:
             _predict_value(self, inputs)
             return
         row = inputs.row
@@ -102,7 +102,7 @@ class Statistics(Family):
         means = self.means[row.label]
         numbers = row.numbers
         variances = self.variances
-        if inputs.regress:
+        if inputs.is_quantity:
             residual = inputs.targets[0] - load(self.levels, 0)
             for number in range(row.number_count):
                 slope = load(means, number)

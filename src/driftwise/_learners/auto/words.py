@@ -6,7 +6,7 @@ N-grams are of code points, so they serve scripts that put no spaces between wor
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import clip, log_odds, scramble, softmax
+from driftwise._compiled.numerics import log_odds, scramble, softmax
 from driftwise._compiled.state import Doubles, Floats2, Longs, compiled
 from driftwise._contract.encoded import COLUMN_MARK, TEXT_CHARACTERS
 from driftwise._contract.learner import NEVER_DUE, FeatureGains, Row, Setup
@@ -66,30 +66,35 @@ class Words(Refiner):
         if self._token_count:
             for label in range(row.classes):
                 met = row.answer[label]
-                self._own[label] = met if inputs.regress else np.log(max(met, LEAST_PROBABILITY))
+                self._own[label] = (
+                    met if inputs.is_quantity else np.log(max(met, LEAST_PROBABILITY))
+                )
             _add_scores(self, inputs)
-            _note_effects(row, inputs.regress, -1)
+            _note_effects(row, inputs.is_quantity, -1)
             mix_in(self.blend, inputs, self._own)
-            _note_effects(row, inputs.regress, 1)
+            _note_effects(row, inputs.is_quantity, 1)
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
         row, table, own = inputs.row, self.table, self._own
         update_blend(self.blend, inputs)
         _tokenise(self, row)
-        if not self._token_count or (inputs.regress and row.spread == 0):
+        if not self._token_count or (inputs.is_quantity and row.spread == 0):
             return
         was_answered = not np.isnan(row.notes[row.label, WORD_NOTES])
         for label in range(row.classes):
             own[label] = row.notes[label, WORD_NOTES]
             if np.isnan(own[label]) or not was_answered:
-                own[label] = row.centre if inputs.regress else np.log(inputs.priors[label])
+                own[label] = row.centre if inputs.is_quantity else np.log(inputs.priors[label])
         _add_scores(self, inputs)
-        rate = _VALUE_RATE if inputs.regress else _CLASS_RATE
+        rate = _VALUE_RATE if inputs.is_quantity else _CLASS_RATE
         for label in range(row.classes):
             error = (label == row.label) - own[label]
-            if inputs.regress:
-                error = clip((row.target - own[0]) / row.spread, -1.0, 1.0)
+            if inputs.is_quantity:
+                inputs.misses._values[0] = (row.target - own[0]) / row.spread
+                inputs.misses._count = 1
+                inputs.loss.slope(inputs.misses)
+                error = inputs.misses._values[0]
             gradient = row.weight * error / np.sqrt(self._token_count)
             for token in self._tokens[: self._token_count]:
                 entry = table[_place(table, token, label)]
@@ -99,11 +104,11 @@ class Words(Refiner):
 
 
 @inlined
-def _note_effects(row: Row, regress: bool, sign: int) -> None:
+def _note_effects(row: Row, is_quantity: bool, sign: int) -> None:
     """The text's effect is the answer after it, less the answer before."""
     for label in range(min(row.classes, len(row.effects)) if row.wants_effects else 0):
         answer = row.answer[label]
-        row.effects[label, -1] += sign * (answer if regress else log_odds(answer))
+        row.effects[label, -1] += sign * (answer if is_quantity else log_odds(answer))
 
 
 @inlined
@@ -115,13 +120,13 @@ def _place(table: Floats2, token: int, label: int) -> int:
 def _add_scores(words: Words, inputs: ExpertInputs) -> None:
     """To `_own`, which holds a value or log-probabilities, and then holds an answer."""
     row = inputs.row
-    unit = (row.spread if inputs.regress else 1.0) / np.sqrt(words._token_count)
+    unit = (row.spread if inputs.is_quantity else 1.0) / np.sqrt(words._token_count)
     for label in range(row.classes):
         score = 0.0
         for token in words._tokens[: words._token_count]:
             score += words.table[_place(words.table, token, label), _WEIGHT]
         words._own[label] += unit * score
-    if not inputs.regress:
+    if not inputs.is_quantity:
         softmax(words._own, row.classes)
 
 

@@ -19,11 +19,11 @@ class WindowRows(State):
     drifts: Doubles
     rows: int
     width: int
-    regress: bool
+    is_quantity: bool
     _work: Doubles
 
-    def __init__(self, dense: int, capacity: int, regress: bool) -> None:
-        self.regress = regress
+    def __init__(self, dense: int, capacity: int, is_quantity: bool) -> None:
+        self.is_quantity = is_quantity
         self._work = np.zeros(WARM_UP)
         self.values = np.zeros((dense, capacity))
         self.outcomes, self.weights, self.drifts = np.zeros((3, capacity))
@@ -50,7 +50,7 @@ def append(history: WindowRows, row: Row, outcome: float, drift: float) -> None:
     if history.rows == WARM_UP:
         for position in range(history.width):
             _remove_outliers(history, history.values[position], False)
-        if history.regress:
+        if history.is_quantity:
             _remove_outliers(history, history.outcomes, True)
 
 

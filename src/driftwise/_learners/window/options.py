@@ -95,8 +95,8 @@ class WindowOptions(Options):
     def meaning(self) -> dict[str, Any]:
         return super().meaning() | {"max_window": self.largest_window}
 
-    def estimator(self, regress: bool) -> Any:
+    def estimator(self, is_quantity: bool) -> Any:
         if not isinstance(self.hypothesis, str):
-            return checked(self.hypothesis, regress)
+            return checked(self.hypothesis, is_quantity)
         arguments = {key: literal(value) for key, value in (self.arguments or {}).items()}
-        return checked(from_import_path(self.hypothesis, arguments), regress)
+        return checked(from_import_path(self.hypothesis, arguments), is_quantity)

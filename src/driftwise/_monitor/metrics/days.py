@@ -8,9 +8,9 @@ from driftwise._compiled.numerics import copy, fill
 from driftwise._compiled.state import Doubles2, Longs, State
 from driftwise._contract.forecast import ForecastRecord
 from driftwise._contract.learner import NO_TIME
-from driftwise._monitor.metrics.outcome import SCORE_BINS, Outcome, add_score
+from driftwise._monitor.metrics.outcome import Outcome, add_detail
 
-# The first three are counts, and the rest are weighted. The bins of the scores follow.
+# The first three are counts, and the rest are weighted. The detail follows.
 (
     ROWS, LABELLED, ALERTS, WEIGHT, LOSS, SQUARED_LOSS, LOG_LOSS, RISK, RISK_WEIGHT, COVERED,
     ALERT_WEIGHT, HITS, ACTUAL, PREDICTED, FIRST_BIN,
@@ -27,9 +27,9 @@ class Days(State):
     def __init__(self) -> None:
         self.days, self.sums = np.zeros(0, np.int64), np.zeros((0, FIRST_BIN))
 
-    def begin(self, has_bins: bool) -> None:
+    def begin(self, detail: int) -> None:
         self.days = np.zeros(1, np.int64)
-        self.sums = np.zeros((1, FIRST_BIN + 2 * SCORE_BINS * has_bins))
+        self.sums = np.zeros((1, FIRST_BIN + detail))
 
     def make_room(self) -> None:
         if is_full(self):
@@ -100,4 +100,4 @@ def count_outcome(days: Days, forecast: ForecastRecord, outcome: Outcome) -> Non
     if not np.isnan(forecast.risk):
         sums[RISK] += weight * forecast.risk
         sums[RISK_WEIGHT] += weight
-    add_score(sums[FIRST_BIN:], outcome)
+    add_detail(sums[FIRST_BIN:], outcome)

@@ -4,9 +4,12 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.state import Doubles, State
+from driftwise._contract.learner import Row
+from driftwise._contract.task import SAID, Task
 
 SCORE_BINS = 64
 RANKED_CODE = 1  # unless a class is positive: the second to be met, which is usually the rarer
+GIVEN, BELOW, AT_MOST, FINITE, PINBALL, QUANTILE_PARTS = range(6)  # for each level
 _WIDEST = 2.7  # the bins are even in asinh of half the log-odds, and reach odds of three million
 
 
@@ -21,6 +24,30 @@ class Outcome(State):
     _is_covered: bool
     _is_hit: bool  # it was an alert, and is positive
     _bin: int  # of its probability; -1 for a quantity
+    _levels: Doubles
+    _quantile_parts: Doubles
+
+    def __init__(self, task: Task) -> None:
+        self._bin = -1
+        self._levels = np.array(task.quantiles, float)
+        self._quantile_parts = np.zeros(QUANTILE_PARTS * len(task.quantiles))
+
+
+def detail_width(task: Task) -> int:
+    """Of the sums that follow the fixed ones: a quantity's quantiles, or the bins of the scores."""
+    return QUANTILE_PARTS * len(task.quantiles) if task.is_quantity else 2 * SCORE_BINS
+
+
+@inlined
+def judge_quantiles(outcome: Outcome, row: Row, target: float) -> None:
+    for place in range(len(outcome._levels)):
+        value, level = row.quantiles[SAID, place], outcome._levels[place]
+        parts = outcome._quantile_parts[QUANTILE_PARTS * place :]
+        parts[GIVEN] = not np.isnan(value)
+        parts[BELOW] = target < value
+        parts[AT_MOST] = target <= value
+        parts[FINITE] = np.isfinite(value)
+        parts[PINBALL] = (level - parts[BELOW]) * (target - value) if parts[FINITE] else 0.0
 
 
 @inlined
@@ -31,7 +58,9 @@ def bin_of(chance: float) -> int:
 
 
 @inlined
-def add_score(bins: Doubles, outcome: Outcome) -> None:
-    """`bins` has those of the other classes, then those of the ranked one; or is empty."""
-    if len(bins) and outcome._bin >= 0:
-        bins[SCORE_BINS * int(outcome._actual) + outcome._bin] += outcome._weight
+def add_detail(sums: Doubles, outcome: Outcome) -> None:
+    """For classes `sums` has the bins of the others, then of the ranked one; or is empty."""
+    if len(sums) and outcome._bin >= 0:
+        sums[SCORE_BINS * int(outcome._actual) + outcome._bin] += outcome._weight
+    for place in range(len(outcome._quantile_parts)):
+        sums[place] += outcome._weight * outcome._quantile_parts[place]

@@ -11,16 +11,17 @@ from driftwise._base.durations import DAY
 from driftwise._base.limits import CLASSES
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.median import RunningMedian, add_to_median, quantile_of
-from driftwise._compiled.numerics import fill, scramble
-from driftwise._compiled.state import Doubles, Doubles2, Flags, Floats3, Ints, Longs, State
+from driftwise._compiled.numerics import clip, fill, scramble
+from driftwise._compiled.state import Doubles, Doubles2, Doubles3, Flags, Ints, Longs, State
 from driftwise._contract.cells import hash_of
 from driftwise._contract.forecast import ForecastRecord
 from driftwise._contract.learner import NO_TIME, Setup
-from driftwise._monitor.metrics.outcome import SCORE_BINS, Outcome, add_score
+from driftwise._contract.losses import Loss, Misses
+from driftwise._monitor.metrics.outcome import Outcome, add_detail, detail_width
 
 STRETCHES, KEY_STRETCHES = 256, 128
 # A report is a label that came, mature or not. LOSS is the proper loss, and BASE a baseline's on
-# the same row. For a quantity, ACTUAL is less the prediction, and PREDICTED is 0.
+# the same row. For classes, ACTUAL and PREDICTED are of the ranked one.
 # Squares and products are weighted by the square of the row's weight.
 (
     ROWS, REPORTS, DELAY, SQUARED_DELAY, OFFSET, SQUARED_OFFSET, LABELLED, WEIGHT, LOSS, BASE,
@@ -30,6 +31,7 @@ STRETCHES, KEY_STRETCHES = 256, 128
 COUNTED_CLASSES = 8  # whose reports are counted; the last stands for all later ones too
 FIRST_BIN = FIRST_CLASS + COUNTED_CLASSES
 SEGMENT_LABELS, SEGMENT_LOSS, SEGMENT_BASE, SEGMENT_SQUARES = range(4)
+SEGMENT_ACTUAL, SEGMENT_PREDICTED, MEAN_SEGMENT_PARTS = range(4, 7)  # only where totals matter
 
 _FIRST_WIDTH, _LONG_ROWS = DAY / 2**24, 1024  # a stretch is long at a day, or at so many rows
 _FEWEST_FILLED, _FEWEST_ROWS = 32, 4096  # that the record must hold before any is dropped
@@ -48,16 +50,17 @@ class Recent(State):
     latest: int  # tick
     is_dated: bool
     first_row: int  # earlier rows are not in the record
-    # The baseline: each class's share, or the median. It also gives values their scale.
+    # The baseline: each class's share, the median or the mean. It also gives values their scale.
     labels: int
     class_counts: Doubles
     class_total: float
     median: RunningMedian
+    mean: float
     deviation: float
     mean_loss: float  # over many more labels, so that it outlasts a run of equal ones
     reported: RunningMedian  # of the first reports, from which later ones are measured
     # A segment is a value of a category column.
-    segments: Floats3  # (segment, stretch, part)
+    segments: Doubles3  # (segment, stretch, part)
     segment_count: int
     segment_columns: Ints
     segment_hashes: Longs
@@ -65,15 +68,27 @@ class Recent(State):
     _places: Ints  # by hash, each segment's number plus 1
     _indexed: int
     _is_segmented: Flags
-    _regress: bool
+    _is_quantity: bool
     _is_keyed: bool
+    _loss: Loss
+    _misses: Misses
 
     def __init__(self, setup: Setup, is_keyed: bool) -> None:
-        columns, self._regress, self._is_keyed = setup.shape.columns, setup.regress, is_keyed
-        self.sums, self.segments = np.zeros((0, FIRST_BIN)), np.zeros((0, 0, 4), np.float32)
-        self.class_counts = np.zeros(0 if setup.regress else min(setup.shape.codes, CLASSES))
-        self.median = RunningMedian(_MEDIAN_LABELS * setup.regress)
-        self.reported = RunningMedian(_MEDIAN_LABELS * setup.regress)
+        columns, self._is_quantity, self._is_keyed = (
+            setup.shape.columns,
+            setup.is_quantity,
+            is_keyed,
+        )
+        self._loss, self._misses, self._detail = (
+            setup.task.loss(),
+            Misses(),
+            detail_width(setup.task),
+        )
+        parts = MEAN_SEGMENT_PARTS if setup.task.is_additive else SEGMENT_ACTUAL
+        self.sums, self.segments = np.zeros((0, FIRST_BIN)), np.zeros((0, 0, parts))
+        self.class_counts = np.zeros(0 if setup.is_quantity else min(setup.shape.codes, CLASSES))
+        self.median = RunningMedian(_MEDIAN_LABELS * setup.is_quantity)
+        self.reported = RunningMedian(_MEDIAN_LABELS * setup.is_quantity)
         self.segment_columns = np.zeros(_SEGMENTS * (not is_keyed), np.int32)
         self.segment_hashes = np.zeros(_SEGMENTS * (not is_keyed), np.int64)
         self.column_segments = np.zeros(columns, np.int32)
@@ -82,12 +97,12 @@ class Recent(State):
 
     def begin(self) -> None:
         stretches = KEY_STRETCHES if self._is_keyed else STRETCHES
-        self.sums = np.zeros((stretches, FIRST_BIN + 2 * SCORE_BINS * (not self._regress)))
+        self.sums = np.zeros((stretches, FIRST_BIN + self._detail))
 
     def make_room(self) -> None:
         if lacks_segments(self):
             size = min(2 * self.segment_count, _SEGMENTS)
-            old, self.segments = self.segments, np.zeros((size, STRETCHES, 4), np.float32)
+            old, self.segments = self.segments, np.zeros((size, STRETCHES, self.segments.shape[2]))
             self.segments[: len(old), : old.shape[1]] = old
 
     def derive(self) -> None:
@@ -232,7 +247,7 @@ def note_report(recent: Recent, forecast: ForecastRecord, delay: int) -> None:
     sums[REPORTS] += 1
     sums[DELAY] += ticks
     sums[SQUARED_DELAY] += ticks**2
-    if not recent._regress:
+    if not recent._is_quantity:
         sums[FIRST_CLASS + min(int(forecast.target), COUNTED_CLASSES - 1)] += 1
         return
     if recent.reported.count < _MEDIAN_LABELS:
@@ -248,7 +263,7 @@ def note_report(recent: Recent, forecast: ForecastRecord, delay: int) -> None:
 def correct_report(recent: Recent, forecast: ForecastRecord, target: float) -> None:
     """So that a bad file of labels, once corrected, no longer counts in the mix."""
     stretch = _stretch_of(recent, forecast)
-    if stretch >= 0 and not recent._regress:
+    if stretch >= 0 and not recent._is_quantity:
         recent.sums[stretch, FIRST_CLASS + min(int(forecast.target), COUNTED_CLASSES - 1)] -= 1
         recent.sums[stretch, FIRST_CLASS + min(int(target), COUNTED_CLASSES - 1)] += 1
 
@@ -257,9 +272,17 @@ def correct_report(recent: Recent, forecast: ForecastRecord, target: float) -> N
 def _baseline_loss(recent: Recent, target: float) -> float:
     """Of the baseline as it stands, which then takes the label in."""
     recent.labels += 1
-    if recent._regress:
-        base = abs(target - quantile_of(recent.median, 0.5)) if recent.median.count else 0.0
-        counted = min(base, _FARTHEST * recent.deviation) if recent.deviation else base
+    if recent._is_quantity:
+        miss = target - (
+            recent.mean if recent._loss._is_additive else quantile_of(recent.median, 0.5)
+        )
+        base = abs(miss) if recent.median.count else 0.0
+        reach = _FARTHEST * recent._loss._patience * max(recent.deviation, recent.mean_loss)
+        counted = min(base, reach) if recent.deviation else base
+        step = (
+            clip(target - recent.mean, -reach, reach) if recent.deviation else target - recent.mean
+        )
+        recent.mean += step / min(recent.labels, _MEDIAN_LABELS * recent._loss._patience)
         recent.deviation += (counted - recent.deviation) / min(recent.labels, _MEDIAN_LABELS)
         add_to_median(recent.median, target)
         return base
@@ -282,13 +305,19 @@ def note_outcome(
         return
     base, loss = _baseline_loss(recent, forecast.target), min(outcome._log_loss, _LARGEST_LOG_LOSS)
     actual, predicted = outcome._actual, outcome._predicted
-    if recent._regress:  # one absurd label or answer must not decide a stretch
+    if recent._is_quantity:  # one absurd label or answer must not decide a stretch
         scale = max(recent.deviation, recent.mean_loss) * (recent.labels > _FEWEST_FILLED)
-        reach = _FARTHEST * scale or np.inf
+        reach = _FARTHEST * recent._loss._patience * scale or np.inf
         loss = min(max(outcome._loss - max(base - reach, 0.0), 0.0), 2 * reach)
         base = min(max(base, _LEAST_BASE * recent.mean_loss), reach)
         recent.mean_loss += (loss - recent.mean_loss) / min(recent.labels, _BASELINE_LABELS)
-        actual, predicted = np.copysign(loss, actual - predicted), 0.0
+        miss = np.copysign(min(outcome._loss, 2 * reach), actual - predicted)
+        predicted = clip(predicted, recent.mean - 2 * reach, recent.mean + 2 * reach)
+        actual, misses = predicted + miss, recent._misses
+        misses._count = 2
+        misses._values[0], misses._values[1] = loss, base
+        recent._loss.measure(misses)
+        loss, base = misses._values[0], misses._values[1]
     sums, square = recent.sums[stretch], weight**2
     sums[LABELLED] += 1
     sums[WEIGHT] += weight
@@ -302,7 +331,7 @@ def note_outcome(
     sums[SQUARED_RESIDUAL] += square * (actual - predicted) ** 2
     sums[ALERT_WEIGHT] += forecast.alert
     sums[HITS] += outcome._is_hit
-    add_score(sums[FIRST_BIN:], outcome)
+    add_detail(sums[FIRST_BIN:], outcome)
     for column in range(len(cells) if recent.segment_count else 0):
         identity = hash_of(cells[column])
         segment = _segment_of(recent, column, identity) if identity >= 0 else -1
@@ -312,3 +341,6 @@ def note_outcome(
             own[SEGMENT_LOSS] += loss
             own[SEGMENT_BASE] += base
             own[SEGMENT_SQUARES] += (loss - base) ** 2
+            if len(own) > SEGMENT_ACTUAL:
+                own[SEGMENT_ACTUAL] += actual
+                own[SEGMENT_PREDICTED] += predicted

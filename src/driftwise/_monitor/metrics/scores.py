@@ -12,7 +12,9 @@ from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import NEGATIVE_CODE, POSITIVE_CODE
 from driftwise._contract.forecast import ForecastRecord
 from driftwise._contract.learner import Row, Shape
+from driftwise._contract.task import Task
 from driftwise._monitor.metrics.minimax import MinimaxBound, add_to_bound
+from driftwise._monitor.metrics.outcome import QUANTILE_PARTS
 from driftwise._monitor.metrics.timeline import (
     ACTUAL,
     ANSWERED,
@@ -55,7 +57,7 @@ _LEAST_COMPLEMENT = 1e-30  # keeps the odds of a certainty finite
 
 
 class Scores(State):
-    regress: bool
+    is_quantity: bool
     abstain_above: float
     timeline: Doubles2  # (bucket, column); neighbours merge when the rows outgrow it
     bucket_shift: int  # a bucket holds 2^this rows
@@ -64,6 +66,9 @@ class Scores(State):
     reliability: Doubles2  # (bin of risk, weight | risk | loss)
     minimax: MinimaxBound
     coverage: Doubles2  # (code, weight | weight covered)
+    quantiles: Doubles  # as `Outcome` has their parts
+    actual_total: float
+    predicted_total: float
     unanswered: Doubles  # by code, the weight of rows that got no prediction
     # Rows that came with no label, and wait for none.
     unlabelled_rows: int
@@ -76,17 +81,18 @@ class Scores(State):
     _is_outside: bool
 
     def __init__(
-        self, shape: Shape, options: RiskOptions, regress: bool, factor: float, is_outside: bool
+        self, shape: Shape, options: RiskOptions, task: Task, factor: float, is_outside: bool
     ) -> None:
-        self.regress = regress
+        self.is_quantity = is_quantity = task.is_quantity
+        self.quantiles = np.zeros(QUANTILE_PARTS * len(task.quantiles))
         self._is_outside = is_outside
-        self.coverage = np.zeros((0 if regress else shape.codes, 2))
-        self.unanswered = np.zeros(0 if regress else shape.codes)
+        self.coverage = np.zeros((0 if is_quantity else shape.codes, 2))
+        self.unanswered = np.zeros(0 if is_quantity else shape.codes)
         self.minimax = MinimaxBound(factor)
         self.abstain_above = np.inf if options.abstain_above is None else options.abstain_above
         self.timeline = np.zeros((TIMELINE_BUCKETS, COLUMN_COUNT))
-        self.confusion = np.zeros((0 if regress else CLASSES, 3))
-        self.odds = np.zeros((0 if regress else shape.codes, 2, ODDS_BINS))
+        self.confusion = np.zeros((0 if is_quantity else CLASSES, 3))
+        self.odds = np.zeros((0 if is_quantity else shape.codes, 2, ODDS_BINS))
         self.reliability = np.zeros((RELIABILITY_BINS, 3))
 
     def own_arrays(self) -> dict[str, NDArray[Any]]:
@@ -135,17 +141,17 @@ def score(scores: Scores, row: Row, forecast: ForecastRecord, label: int) -> flo
     """Count a forecast against its target, of the class `label` or -1. Gives its log loss."""
     sums = scores.timeline[bucket_of(scores, forecast.row_number)]
     weight = forecast.weight
-    loss = loss_of(forecast, scores.regress)
+    loss = loss_of(forecast, scores.is_quantity)
     sums[ROWS] += 1
     sums[TIME] += forecast.time
-    if is_blind(forecast, scores.regress):
+    if is_blind(forecast, scores.is_quantity):
         sums[BLIND] += 1
-        if not scores.regress:
+        if not scores.is_quantity:
             scores.unanswered[int(forecast.target)] += weight
         return 0.0
     sums[WEIGHT] += weight
     sums[LOSS] += weight * loss
-    sums[COVERED] += weight * covers(forecast, row, label, scores.regress)
+    sums[COVERED] += weight * covers(forecast, row, label, scores.is_quantity)
     if not np.isnan(forecast.risk):
         sums[RISK] += weight * forecast.risk
         sums[RISK_WEIGHT] += weight
@@ -155,9 +161,11 @@ def score(scores: Scores, row: Row, forecast: ForecastRecord, label: int) -> flo
     if forecast.memory > 0:
         sums[MEMORY] += forecast.memory
         sums[MEMORY_ROWS] += 1
-    if not scores.regress:
+    if not scores.is_quantity:
         return _score_label(scores, row, forecast, label, sums)
     sums[SQUARED_LOSS] += weight * loss**2
+    scores.actual_total += weight * forecast.target
+    scores.predicted_total += weight * forecast.prediction
     if np.isfinite(forecast.upper):
         sums[WIDTH] += weight * (forecast.upper - forecast.lower)
         sums[WIDTH_WEIGHT] += weight

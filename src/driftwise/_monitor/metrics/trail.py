@@ -53,15 +53,15 @@ class Trail(State):
     latest: Doubles2  # a ring of the latest labelled rows of a quantity
     latest_count: int
     pairs: Doubles2  # (actual code, predicted code)
-    _regress: bool
+    _is_quantity: bool
     _is_detailed: bool
 
-    def __init__(self, shape: Shape, regress: bool, is_detailed: bool, is_keyed: bool) -> None:
+    def __init__(self, shape: Shape, is_quantity: bool, is_detailed: bool, is_keyed: bool) -> None:
         stretches = KEY_STRETCHES if is_keyed else STRETCHES
         columns = FIRST_INPUT + min(shape.columns, FOLLOWED_COLUMNS)
-        latest = (KEY_LATEST_ROWS if is_keyed else LATEST_ROWS) * (regress and is_detailed)
-        classes = min(shape.codes, PAIRED_CLASSES) * (is_detailed and not regress)
-        self._regress = regress
+        latest = (KEY_LATEST_ROWS if is_keyed else LATEST_ROWS) * (is_quantity and is_detailed)
+        classes = min(shape.codes, PAIRED_CLASSES) * (is_detailed and not is_quantity)
+        self._is_quantity = is_quantity
         self._is_detailed = is_detailed
         self.first_rows = np.zeros(stretches, np.int64)
         self.ends = np.zeros((stretches * is_detailed, LAST_TIME + 1))
@@ -168,9 +168,9 @@ def _add_cell(columns: Doubles2, column: int, cell: float, is_sampled: bool) -> 
 @inlined
 def _prediction_cell(trail: Trail, forecast: ForecastRecord) -> float:
     """A class is a category whose hash is its code."""
-    if is_blind(forecast, trail._regress):
+    if is_blind(forecast, trail._is_quantity):
         return np.nan
-    if trail._regress:
+    if trail._is_quantity:
         return forecast.prediction
     return float(np.int64(CATEGORY_MARK | int(forecast.prediction)).view(np.float64))
 
@@ -178,7 +178,7 @@ def _prediction_cell(trail: Trail, forecast: ForecastRecord) -> float:
 @inlined
 def _score_cell(trail: Trail, row: Row, forecast: ForecastRecord, is_outside: bool) -> float:
     """The probability of the first class or, with no score, an outside model's confidence."""
-    if trail._regress or np.isnan(forecast.prediction):
+    if trail._is_quantity or np.isnan(forecast.prediction):
         return np.nan
     if not is_outside:
         return float(row.answer[0])
@@ -221,14 +221,14 @@ def note_label(trail: Trail, forecast: ForecastRecord, log_loss: float, positive
         return
     sums = trail.sums[stretch]
     sums[WEIGHT] += weight
-    sums[LOSS] += weight * loss_of(forecast, trail._regress)
+    sums[LOSS] += weight * loss_of(forecast, trail._is_quantity)
     sums[LOG_LOSS] += weight * log_loss
     if not trail._is_detailed:
         return
     if not np.isnan(forecast.risk):
         sums[RISK] += weight * forecast.risk
         sums[RISK_WEIGHT] += weight
-    if trail._regress:
+    if trail._is_quantity:
         _note_quantity(trail, forecast, stretch)
         return
     is_positive = forecast.target == positive

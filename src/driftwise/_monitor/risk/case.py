@@ -117,22 +117,22 @@ def count_miss(assessor: Assessor, case: Case, missed: bool, reach: float) -> No
 
 
 @inlined
-def is_blind(forecast: ForecastRecord, regress: bool) -> bool:
+def is_blind(forecast: ForecastRecord, is_quantity: bool) -> bool:
     """Whether the row came before the model could answer."""
-    return not forecast.classes if regress else forecast.prediction != forecast.prediction
+    return not forecast.classes if is_quantity else forecast.prediction != forecast.prediction
 
 
 @inlined
-def loss_of(forecast: ForecastRecord, regress: bool) -> float:
-    if regress:
+def loss_of(forecast: ForecastRecord, is_quantity: bool) -> float:
+    if is_quantity:
         return abs(forecast.target - forecast.prediction)
     return 1.0 if forecast.prediction != forecast.target else 0.0
 
 
 @inlined
-def covers(forecast: ForecastRecord, row: Row, label: int, regress: bool) -> bool:
+def covers(forecast: ForecastRecord, row: Row, label: int, is_quantity: bool) -> bool:
     """Whether the set or interval holds the truth. `label` is its class, or -1."""
-    if regress:
+    if is_quantity:
         return forecast.lower <= forecast.target <= forecast.upper
     if forecast.prediction == forecast.target:
         return True

@@ -16,16 +16,18 @@ _LAG_LABELS = 1000  # over which the typical lag is averaged
 
 
 class Feedback(State):
-    regress: bool
+    is_quantity: bool
     case: Case
     assessor: Assessor
     outlook: Outlook
 
-    def __init__(self, case: Case, assessor: Assessor, options: RiskOptions, regress: bool) -> None:
-        self.regress = regress
+    def __init__(
+        self, case: Case, assessor: Assessor, options: RiskOptions, is_quantity: bool
+    ) -> None:
+        self.is_quantity = is_quantity
         self.case = case
         self.assessor = assessor
-        self.outlook = Outlook(options, regress)
+        self.outlook = Outlook(options, is_quantity)
 
 
 @kernel
@@ -42,22 +44,22 @@ def settle(feedback: Feedback, label: int) -> bool:
     case._weight = relative_weight(case.usual_weight, forecast.weight, case.labels)
     case.largest_weight = max(case.largest_weight, case._weight)
     case._label = label
-    measure(case, feedback.regress)
+    measure(case, feedback.is_quantity)
     if not case._weight:
         return False
     feedback.assessor.settle(case)
-    if is_blind(forecast, feedback.regress):
+    if is_blind(forecast, feedback.is_quantity):
         return False
     feedback.assessor.train(case)
     return add_loss(feedback.outlook, case._loss, case._capped_loss, case._weight)
 
 
 @kernel
-def measure(case: Case, regress: bool) -> None:
+def measure(case: Case, is_quantity: bool) -> None:
     """The error that counts is capped, so that one absurd label does no lasting harm."""
     row, forecast = case._row, case._forecast
-    case._loss = case._capped_loss = loss_of(forecast, regress)
-    if regress:
+    case._loss = case._capped_loss = loss_of(forecast, is_quantity)
+    if is_quantity:
         # A monitored model's own error counts in full.
         own = (
             abs(forecast.prediction - row.centre) if forecast.prediction == forecast.given else 0.0

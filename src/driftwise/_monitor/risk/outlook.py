@@ -37,11 +37,11 @@ class Outlook(State):
     informative_blocks: int
     margin_sum: float  # limit minus outcome, over the informative blocks
 
-    def __init__(self, options: RiskOptions, regress: bool) -> None:
+    def __init__(self, options: RiskOptions, is_quantity: bool) -> None:
         self.block_size = options.block_size
         self.allowance = 1 - options.confidence
         self.normal_quantile = NormalDist().inv_cdf(options.confidence)
-        self.limit = self.ceiling = np.inf if regress else 1.0
+        self.limit = self.ceiling = np.inf if is_quantity else 1.0
 
 
 @kernel

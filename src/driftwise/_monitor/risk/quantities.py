@@ -21,6 +21,12 @@ from driftwise._monitor.risk.case import (
     pull_of,
     reach_of,
 )
+from driftwise._monitor.risk.quantiles import (
+    Quantiles,
+    give_quantiles,
+    settle_quantiles,
+    train_quantiles,
+)
 
 # The signals: the logarithms of the series' scale, of the prediction over that, and of recent
 # errors over their estimates at three time scales. Then the bin of the prediction.
@@ -42,6 +48,7 @@ _END_RATE, _EARLY_END_RATE = 0.012, 0.5  # the second falls as the root of the l
 _LEAST_END, _MOST_END = -7.0, 5.0
 _SMALL_SAMPLE = 6.0  # an interval from n errors is wider by this over n
 _WIDENING = 8.0  # the logarithm of the factor on an interval at a full pull
+_ZEROS_KEPT, _ZERO_PRIOR = 0.998, 10.0
 _MOST_PULL, _RELIEF = 3.0, 0.25
 
 
@@ -60,9 +67,13 @@ class QuantityAssessor(Assessor):
     ends: Doubles  # for every row, the logarithm of each end's distance over the error's size
     terms: Doubles2
     slot_terms: Doubles2
+    zeros: Doubles2  # (bin of the prediction, labels | those that were 0), discounted
+    quantiles: Quantiles
     _places: Longs  # the row's terms; a slot's as -1 less its index
 
-    def __init__(self, shape: Shape, options: RiskOptions) -> None:
+    def __init__(
+        self, shape: Shape, options: RiskOptions, levels: tuple[float, ...], are_given: bool
+    ) -> None:
         super().__init__(options.coverage)
         self.relative_variance = 1.0
         self.recent_ratios = np.ones(len(_RECENT_RATES))
@@ -72,6 +83,8 @@ class QuantityAssessor(Assessor):
         self.terms[_SCALE, _WEIGHT] = _FIRST_SCALE_WEIGHT
         self.slot_terms = np.zeros((shape.slots, _TERM_WIDTH))
         self._places = np.zeros(1 + numbers + shape.categories, np.int64)
+        self.zeros = np.zeros((_BINS, 2))
+        self.quantiles = Quantiles(levels, are_given, len(self.terms), shape.slots, self._places)
 
     @compiled
     def assess(self, case: Case) -> None:
@@ -82,10 +95,13 @@ class QuantityAssessor(Assessor):
         if not forecast.classes:
             return
         _read_signals(self, case)
+        count = _find_terms(self, case)
+        factor, below, above = _respond(self, case, count)
+        size, reach = self.base * factor, reach_of(case)
+        if _has_quantiles(self, case, count, size):
+            give_quantiles(self.quantiles, case)
         if not self.errors:
             return
-        factor, below, above = _respond(self, case, _find_terms(self, case))
-        size, reach = self.base * factor, reach_of(case)
         forecast.risk = _corrected(self, size, case.typical_lag, reach)
         band = self.miss_allowance * case.typical_lag
         pull = pull_of(self.miss_debt, band, INTERVAL_REACH * reach)
@@ -96,6 +112,9 @@ class QuantityAssessor(Assessor):
             forecast.upper = forecast.prediction + size * above
             if self.lowest_target >= 0 and forecast.prediction >= 0 and case.labels > WARM_UP:
                 forecast.lower = max(forecast.lower, 0.0)
+            if _is_often_zero(self, case):
+                forecast.lower = min(forecast.lower, 0.0)
+                forecast.upper = max(forecast.upper, 0.0)
 
     @compiled
     def settle(self, case: Case) -> None:
@@ -104,6 +123,8 @@ class QuantityAssessor(Assessor):
         if not np.isnan(forecast.risk):
             add_to_debt(self.risk_debt, case._weight * (case._capped_loss - forecast.risk))
             self.largest_unit = max(self.largest_unit, case._capped_loss, forecast.risk)
+        if len(self.quantiles._levels):
+            settle_quantiles(self.quantiles, case)
         # An interval that was infinite for want of labels earns no credit.
         if np.isfinite(forecast.upper) or self.miss_debt > 0:
             missed = not covers(forecast, case._row, 0, True)
@@ -118,6 +139,12 @@ class QuantityAssessor(Assessor):
         factor, below, above = _respond(self, case, count)
         size = self.base * factor
         self.errors += 1
+        for place in (int(case._signals[_PREDICTION_BIN]), _BINS - 1):  # the last is for all
+            self.zeros[place, 0] = _ZEROS_KEPT * self.zeros[place, 0] + 1
+            self.zeros[place, 1] = _ZEROS_KEPT * self.zeros[place, 1] + (forecast.target == 0)
+            self.zeros[place, 1] *= self.zeros[place, 1] > 1e-9  # clear of subnormal numbers
+        if size > 0 and _has_quantiles(self, case, count, size):
+            train_quantiles(self.quantiles, case)
         if size > 0:
             _train_size(self, case, count, min(error / size, _LARGEST_RATIO))
             _train_end(self, case, count, 0, forecast.target < forecast.prediction - size * below)
@@ -135,6 +162,24 @@ class QuantityAssessor(Assessor):
         if scale > 0:
             self.scales += 1
             self.mean_log_scale += (np.log(scale) - self.mean_log_scale) / min(self.scales, 1000)
+
+
+@inlined
+def _has_quantiles(assessor: QuantityAssessor, case: Case, count: int, size: float) -> bool:
+    """If so, they are told of the row."""
+    quantiles = assessor.quantiles
+    quantiles._count, quantiles._size = count, size
+    quantiles._is_never_negative = assessor.lowest_target >= 0 and case.labels > WARM_UP
+    return len(quantiles._levels) > 0
+
+
+@inlined
+def _is_often_zero(assessor: QuantityAssessor, case: Case) -> bool:
+    """Whether more of the targets with such a prediction are 0 than may be missed."""
+    own, every = assessor.zeros[int(case._signals[_PREDICTION_BIN])], assessor.zeros[_BINS - 1]
+    usual = every[1] / max(every[0], 1.0)
+    share = (own[1] + _ZERO_PRIOR * usual) / (own[0] + _ZERO_PRIOR)
+    return bool(share > assessor.miss_allowance)
 
 
 @inlined

@@ -22,9 +22,10 @@ def _evidence(findings: Findings) -> Evidence | None:
         return None
     roles, labels, code = findings.roles, findings.labels, findings.ranked_code
     learns, wait = findings.specs[0].name != OUTSIDE, wait_length(roles.after)
+    levels = dict(zip(roles.quantile_columns, findings.task.quantiles, strict=False))
     return Evidence(
         record,
-        regress=findings.task == "regress",
+        task=findings.task,
         labels=labels,
         ranked=labels[code] if code < len(labels) else None,
         has_probabilities=learns or bool(roles.score or (roles.probability and roles.target)),
@@ -33,6 +34,7 @@ def _evidence(findings: Findings) -> Evidence | None:
         longest_wait=wait
         if wait != NO_WAIT and roles.labels_go_by_time == record.is_dated
         else None,
+        predicts_a_tail=levels.get(roles.given or "", 0.5) != 0.5,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from driftwise._contract.task import Task
 from driftwise._results.health.record import Record
 
 FAILING, WARNING, UNKNOWN, OK = STATUSES = ("failing", "warning", "unknown", "ok")
@@ -11,13 +12,22 @@ FAILING, WARNING, UNKNOWN, OK = STATUSES = ("failing", "warning", "unknown", "ok
 @dataclass(frozen=True)
 class Evidence:
     record: Record
-    regress: bool
+    task: Task
     labels: list[str]  # by code
     ranked: str | None  # the class whose probabilities are recorded
     has_probabilities: bool
     learns: bool  # it is no monitor of another model
     holds_labels: bool  # so the labels of young rows are a false mix
     longest_wait: float | None  # in ticks, if the user has said
+    predicts_a_tail: bool  # a monitored model gives quantiles alone, and none is its median
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.task.is_quantity
+
+    def in_units(self, loss: float) -> float:
+        """Of a mean loss, or a ratio of two: the root of a squared one."""
+        return float(loss ** (1 / self.task.loss.constants.degree))
 
 
 class Finding(NamedTuple):

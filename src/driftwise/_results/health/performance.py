@@ -9,6 +9,7 @@ import numpy as np
 from driftwise._base.durations import DAY
 from driftwise._base.errors import shown
 from driftwise._compiled.state import Doubles, Doubles2
+from driftwise._contract.task import MEASURE_TITLES
 from driftwise._monitor.metrics import recent as part
 from driftwise._monitor.metrics.outcome import SCORE_BINS
 from driftwise._results.health.findings import (
@@ -32,6 +33,7 @@ _ODDS_FACTOR = 1.5
 _BIAS_SHARE = 0.5  # of the usual MAE
 _LOSS_RISE = 1.5  # with skill as usual
 _SEGMENT_LABELS, _SEGMENT_LOSS_SHARE, _TOLD_SEGMENTS = 200, 0.1, 5
+_RANKED_DAYS = 2.5
 _POOLED_STRETCHES, _DAILY_FROM = 8, 14 * DAY
 
 
@@ -75,20 +77,22 @@ def _skill_is_gone(usual: Any, now: Any) -> Any:
 
 
 def loss_name(evidence: Evidence) -> str:
-    return "MAE" if evidence.regress else "log loss"
+    return MEASURE_TITLES[evidence.task.proper_measure]
 
 
-def against_baseline(ratio: float) -> str:
+def against_baseline(evidence: Evidence, ratio: float) -> str:
+    ratio = evidence.in_units(ratio)
     if abs(ratio - 1) < 0.005:
         return "level with"
     return f"{1 - ratio:.0%} below" if ratio < 1 else f"{ratio - 1:,.0%} above"
 
 
 def _loss_words(evidence: Evidence, shift: Shift, loss: Series) -> str:
-    usual, now = loss.mean(slice(shift.start)), loss.mean(slice(shift.start, None))
+    spans = slice(shift.start), slice(shift.start, None)
+    usual, now = (evidence.in_units(loss.mean(span)) for span in spans)
     return (
-        f"{loss_name(evidence)} is {number(now)}, {against_baseline(shift.now)} a simple "
-        f"baseline's; it was {number(usual)}, {against_baseline(shift.usual)} it"
+        f"{loss_name(evidence)} is {number(now)}, {against_baseline(evidence, shift.now)} a simple "
+        f"baseline's; it was {number(usual)}, {against_baseline(evidence, shift.usual)} it"
     )
 
 
@@ -121,8 +125,11 @@ def _ranking(evidence: Evidence, has_lost_skill: bool) -> Iterator[Finding]:
         return usual - now >= np.maximum(_AUC_SHARE * (usual - 0.5), _LEAST_AUC_FALL)
 
     shift = find_shift(series, -1, matters)
-    # One spell of hard rows can turn one day's ranking over.
-    if shift and (has_lost_skill or np.count_nonzero(weights[shift.start :]) > 1):
+    # One spell of hard rows can turn the ranking of a day or two over.
+    is_long = shift and weights[shift.start :].sum() > _RANKED_DAYS * np.median(
+        weights[weights > 0]
+    )
+    if shift and (has_lost_skill or is_long):
         words = f"It ranks rows worse: its AUC is {shift.now:.2f}, and was {shift.usual:.2f}"
         is_mild = bool(shift.now - 0.5 > _MILD_SHARE * (shift.usual - 0.5))
         since = record.since(int(firsts[shift.start]))
@@ -137,8 +144,8 @@ def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
     series = Series(
         actual - predicted, weight, record.column(part.SQUARED_RESIDUAL), relative.counts
     )
-    rate, mae = early_mean(actual, weight), early_mean(relative.sums, weight)
-    least = _BIAS_SHARE * mae if evidence.regress else min(rate, 1 - rate) / 8
+    rate, mae = early_mean(actual, weight), evidence.in_units(early_mean(relative.sums, weight))
+    least = _BIAS_SHARE * mae if evidence.is_quantity else min(rate, 1 - rate) / 8
     for side in (1, -1):
         shift = find_shift(series, side, lambda usual, now: np.abs(now) - np.abs(usual) >= least)
         if shift is None:
@@ -146,7 +153,7 @@ def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
         spans = slice(shift.start), slice(shift.start, None)
         way = "low" if side > 0 else "high"
         words = f"Its predictions run {way} by {number(abs(shift.now))} on average"
-        if not evidence.regress:
+        if not evidence.is_quantity:
             said, seen = (
                 [one[span].sum() / weight[span].sum() for span in spans]
                 for one in (predicted, actual)
@@ -158,7 +165,7 @@ def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
                 f"Its probabilities run {way}: it gave {share(said[1])} to "
                 f"{shown(evidence.ranked)}, which was {share(seen[1])} of the labels"
             )
-        is_worse = _skill_fell(*map(relative.mean, spans)) and not evidence.regress
+        is_worse = _skill_fell(*map(relative.mean, spans)) and not evidence.is_quantity
         severity, since = FAILING if is_worse else WARNING, record.since(shift.start)
         yield Finding("calibration", severity, since, words, is_mild=not is_worse)
 
@@ -186,7 +193,7 @@ def _segments(evidence: Evidence) -> Iterator[Finding]:
         return _skill_fell(usual, now) & (now > (1 + _SEGMENT_LOSS_SHARE) * usual)
 
     for name, sums in large.items():
-        labels, loss, base, squares = sums.T
+        labels, loss, base, squares = sums.T[: part.SEGMENT_ACTUAL]
         # A row's loss less its usual share of the baseline's varies by no more than this.
         gaps = np.maximum(squares - (loss - base) ** 2 / np.maximum(labels, 1) * (labels > 3), 0)
         variances = np.maximum(
@@ -210,23 +217,28 @@ def performance_findings(evidence: Evidence) -> list[Finding]:
     shift = find_shift(relative, 1, _skill_fell) or find_shift(
         relative, 1, _skill_is_gone, longest=1
     )
-    if not evidence.regress:
+    if not evidence.is_quantity:
         found += [*_ranking(evidence, bool(shift)), *_alerts(evidence)]
-    if evidence.regress or evidence.has_probabilities:
+    if evidence.is_quantity or evidence.has_probabilities:
         found += _calibration(evidence, relative)
     if shift:
         rise = loss.mean(slice(shift.start, None)) / (loss.mean(slice(shift.start)) or 1e-300)
         # Otherwise it is the baseline that got better.
-        if rise > 1 + _LOSS_SHARE * evidence.regress or (found and not evidence.regress):
+        if rise > 1 + _LOSS_SHARE * evidence.is_quantity or (found and not evidence.is_quantity):
             words = f"It has lost skill: its {_loss_words(evidence, shift, loss)}"
             is_mild = bool(1 - shift.now > _MILD_SHARE * (1 - shift.usual))
-            since = record.since(shift.start)
-            found.insert(0, Finding("skill", FAILING, since, words, is_mild=is_mild))
+            is_gone, since = bool(_skill_is_gone(shift.usual, shift.now)), record.since(shift.start)
+            found.insert(
+                0, Finding("skill", FAILING, since, words, is_gross=is_gone, is_mild=is_mild)
+            )
     if any(one.severity == FAILING for one in found):
         return found
-    if shift := find_shift(loss, 1, lambda usual, now: now > _LOSS_RISE * usual):
+    if shift := find_shift(
+        loss, 1, lambda usual, now: now > _LOSS_RISE**evidence.task.loss.constants.degree * usual
+    ):
+        now, usual = (number(evidence.in_units(one)) for one in (shift.now, shift.usual))
         words = (
-            f"Its {loss_name(evidence)} is {number(shift.now)}, and was {number(shift.usual)}, "
+            f"Its {loss_name(evidence)} is {now}, and was {usual}, "
             "though a simple baseline has done worse too"
         )
         found.append(Finding("loss", WARNING, record.since(shift.start), words, is_mild=True))
@@ -238,11 +250,11 @@ def _worse_than_baseline(evidence: Evidence, relative: Series) -> Iterator[Findi
     later = slice(len(relative.sums) * 2 // 3, None)
     ratio, base = relative.mean(later), relative.weights[later].sum()
     error = np.sqrt(relative.variances[later].sum()) / (base or 1.0)
-    if not evidence.regress:
+    if not evidence.is_quantity:
         (area,), (pairs,) = _areas(evidence.record.sums[later, part.FIRST_BIN :].sum(0)[None])
         # No baseline can be beaten on labels of one class.
         is_moot = not pairs and ratio * base < np.log(2) * relative.counts[later].sum()
         ratio = 0 if area > 0.55 or is_moot else ratio
-    if ratio - 1 > max(SURE * error, _LOSS_SHARE):
-        words = f"Its {loss_name(evidence)} is {against_baseline(ratio)} a simple baseline's"
+    if ratio - 1 > max(SURE * error, _LOSS_SHARE) and not evidence.predicts_a_tail:
+        words = f"Its {loss_name(evidence)} is {against_baseline(evidence, ratio)} a baseline's"
         yield Finding("skill", WARNING, None, words)

@@ -78,7 +78,8 @@ def whole_record(records: dict[str, Record], by: str | None) -> Record | None:
         squares = (
             sums[:, part.SQUARED_LOSS] - 2 * sums[:, part.LOSS_BASE] + sums[:, part.SQUARED_BASE]
         )
-        parts = labels, each * sums[:, part.LOSS], each * sums[:, part.BASE], each**2 * squares
+        parts = [labels, each * sums[:, part.LOSS], each * sums[:, part.BASE], each**2 * squares]
+        parts += [each * sums[:, part.ACTUAL], each * sums[:, part.PREDICTED]]
         whole.segments[by, key] = np.column_stack(parts)
     return whole
 

@@ -125,3 +125,22 @@ def find_shift(
         if shift.score >= sure and not _has_passed(series, start, shift, factor):
             return shift
     return None
+
+
+def find_gap(series: Series, side: int, least: float, sure: float = SURE) -> int | None:
+    """The stretch from which a mean that should be 0 is at least so far to one side, if it is.
+
+    That is since a change, or else all through the last third, however it was before.
+    """
+    if shift := find_shift(series, side, lambda _, now: side * now >= least, sure):
+        return shift.start
+    places = np.flatnonzero(series.weights > 0)
+    if len(places) <= FEWEST_STRETCHES or series.counts.sum() < 2 * FEWEST_USUAL:
+        return None
+    kept, start = Series(*(one[places] for one in series)), len(places) * 2 // 3
+    factor = _dependence(kept, len(places), len(places) - start)
+    error = np.sqrt(factor * kept.variances[start:].sum()) / kept.weights[start:].sum()
+    gap = side * kept.mean(slice(start, None))
+    is_clear = gap >= max(least, sure * error)
+    has_passed = _has_passed(kept, start, Shift(start, 0.0, side * gap, 0.0), factor)
+    return int(places[start]) if is_clear and not has_passed else None

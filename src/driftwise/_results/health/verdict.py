@@ -26,6 +26,7 @@ from driftwise._results.health.performance import (
     without_warm_up,
 )
 from driftwise._results.health.shifts import FEWEST_STRETCHES
+from driftwise._results.health.totals import promise_findings
 
 _FEWEST_LABELS, _FEWEST_LATELY = 300, 50
 _FEWEST_OF_A_CLASS = 10  # other than the commonest
@@ -36,7 +37,8 @@ _WEEK, _FIRST_SATURDAY = 7 * DAY, 2 * DAY  # of 1970
 def findings_in(evidence: Evidence | None) -> list[Finding]:
     if evidence is None:
         return []
-    return [*performance_findings(without_warm_up(evidence)), *feed_findings(evidence)]
+    settled = without_warm_up(evidence)
+    return [*performance_findings(settled), *promise_findings(settled), *feed_findings(evidence)]
 
 
 def _lately(evidence: Evidence) -> slice:
@@ -63,7 +65,7 @@ def _why_unknown(evidence: Evidence | None) -> str | None:
     if (count := labels[_lately(evidence)].sum()) < _FEWEST_LATELY:
         return f"only {count:,.0f} recent answers have had their labels"
     actual, weight = (evidence.record.column(one).sum() for one in (part.ACTUAL, part.WEIGHT))
-    is_binary = not evidence.regress and len(evidence.labels) <= 2
+    is_binary = not evidence.is_quantity and len(evidence.labels) <= 2
     if is_binary and min(actual, weight - actual) * labels.sum() < _FEWEST_OF_A_CLASS * weight:
         return "too few of the labels are of the rarer class"
     return None
@@ -78,7 +80,7 @@ def _may_be_first_weekend(evidence: Evidence | None, finding: Finding) -> bool:
     saturday = (began + DAY - _FIRST_SATURDAY) // _WEEK * _WEEK + _FIRST_SATURDAY
     is_first = began < saturday + 2 * DAY and record.starts[0] > saturday - 6 * DAY
     wait = 0 if finding.kind in ("input", "score") else usual_wait(evidence)
-    return bool(finding.is_mild and is_first and record.latest < saturday + 3.5 * DAY + wait)
+    return bool(is_first and record.latest < saturday + 3.5 * DAY + wait)
 
 
 def _how_it_does(evidence: Evidence) -> str:
@@ -89,16 +91,21 @@ def _how_it_does(evidence: Evidence) -> str:
     until = f", up to {str(record.since(last))[:10]}" if is_old else ""
     return (
         f"on the last {labels[span].sum():,.0f} labels{until}, its {loss_name(evidence)} is "
-        f"{number(plain_loss(record).mean(span))}, "
-        f"{against_baseline(relative_loss(record).mean(span))} a simple baseline's"
+        f"{number(evidence.in_units(plain_loss(record).mean(span)))}, "
+        f"{against_baseline(evidence, relative_loss(record).mean(span))} a simple baseline's"
     )
 
 
 def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, Any]:
     findings = sorted(findings, key=lambda one: STATUSES.index(one.severity))
     unknown = _why_unknown(evidence)
-    if findings and all(_may_be_first_weekend(evidence, one) for one in findings):
-        findings, unknown = [], "a mild change came with its first weekend, and may pass with it"
+    if (
+        findings
+        and not any(one.is_gross for one in findings)
+        and all(_may_be_first_weekend(evidence, one) for one in findings)
+    ):
+        findings = [one._replace(severity=WARNING) for one in findings if not one.is_mild]
+        unknown = "a mild change came with its first weekend, and may pass with it"
     status = findings[0].severity if findings else UNKNOWN if unknown else OK
     if status == OK and evidence:
         message = f"It does as well as usual: {_how_it_does(evidence)}"

@@ -86,14 +86,14 @@ def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, An
         return _advice(plan, *_race(plan, run))
 
 
-def _estimator(estimator: Any, regress: bool) -> Any:
+def _estimator(estimator: Any, is_quantity: bool) -> Any:
     if estimator is not None:
-        return checked(estimator, regress)
+        return checked(estimator, is_quantity)
     from sklearn import ensemble
 
     kind = (
         ensemble.HistGradientBoostingRegressor
-        if regress
+        if is_quantity
         else ensemble.HistGradientBoostingClassifier
     )
     return kind(max_iter=50, max_leaf_nodes=15)  # the stock size overfits a short window
@@ -115,7 +115,7 @@ def _on_threads(
     source: Source, job: Job, unit: str | None, estimator: Any, threads: int
 ) -> Iterator[tuple[Plan, RunTrials]]:
     table = load_table(source, job, unit)
-    estimator = _estimator(estimator, table.regress)
+    estimator = _estimator(estimator, table.is_quantity)
     plan = make_plan(table, estimator)
     with ThreadPoolExecutor(threads) as pool:
         trial = functools.partial(_one_thread, run_trial, table, plan, estimator, job.choice.seed)
@@ -124,7 +124,7 @@ def _on_threads(
 
 def _plan_at(origin: Origin, estimator: Any) -> Plan:
     table = table_at(origin)
-    return make_plan(table, _estimator(estimator, table.regress))
+    return make_plan(table, _estimator(estimator, table.is_quantity))
 
 
 def _trial_at(origin: Origin, plan: Plan, estimator: Any, pair: tuple[float, int]) -> Trial:
@@ -132,7 +132,7 @@ def _trial_at(origin: Origin, plan: Plan, estimator: Any, pair: tuple[float, int
         run_trial,
         table_at(origin),
         plan,
-        _estimator(estimator, plan.regress),
+        _estimator(estimator, plan.is_quantity),
         origin.job.choice.seed,
         *pair,
     )
@@ -248,7 +248,7 @@ def _advice(
     ]
     reach, inflation = dependence_reach(np.concatenate(fresh).astype(float))
     return {
-        "task": "regress" if plan.regress else "classify",
+        "task": "regress" if plan.is_quantity else "classify",
         "unit": plan.unit,
         "loss": plan.loss,
         "scored": sum(map(len, fresh)),

@@ -35,7 +35,7 @@ KEPT_VALUES = 24  # of each column of categories
 class Table:
     """Labelled rows only. `clock` is in days or in rows, and `dues` likewise."""
 
-    regress: bool
+    is_quantity: bool
     unit: str
     names: list[str]
     cells: Doubles2
@@ -155,7 +155,7 @@ def load_table(source: Source, job: Job, unit: str | None) -> Table:
     whole = whole.take(labelled)
     names, texts = [c.name for c in encoder.columns], [c.texts for c in encoder.columns]
     return Table(
-        models.regress,
+        models.is_quantity,
         unit,
         names,
         whole.cells,

@@ -26,7 +26,7 @@ class Plan:
     """Block b runs from `start` + b·`step`. The first few only give older fits a start."""
 
     unit: str
-    regress: bool
+    is_quantity: bool
     loss: str
     rows_a_unit: float
     start: float
@@ -54,11 +54,15 @@ def make_plan(table: Table, estimator: Any) -> Plan:
     if table.unit == "rows":
         windows = [round(window) for window in windows]
     loss = (
-        "mae" if table.regress else "log_loss" if hasattr(estimator, "predict_proba") else "error"
+        "mae"
+        if table.is_quantity
+        else "log_loss"
+        if hasattr(estimator, "predict_proba")
+        else "error"
     )
     return Plan(
         table.unit,
-        table.regress,
+        table.is_quantity,
         loss,
         density,
         start,
@@ -113,11 +117,11 @@ def _losses(table: Table, plan: Plan, estimator: Any, seed: int, training: Any, 
         inputs, fillers = without_gaps(estimator, inputs)
         later = np.where(np.isnan(later), fillers, later)
     targets, truth = table.targets[training], table.targets[test]
-    targets = targets if table.regress else targets.astype(int)
-    model = fitted(estimator, inputs, targets, table.weights[training], table.regress, seed)
+    targets = targets if table.is_quantity else targets.astype(int)
+    model = fitted(estimator, inputs, targets, table.weights[training], table.is_quantity, seed)
     if plan.loss != "log_loss":
         predictions = model.predict(later)
-        return np.abs(predictions - truth) if table.regress else (predictions != truth) * 1.0
+        return np.abs(predictions - truth) if table.is_quantity else (predictions != truth) * 1.0
     chances = (model.predict_proba(later) * (truth[:, None] == model.classes_)).sum(1)
     return -np.log(np.maximum(chances, _SMALLEST_PROBABILITY))
 

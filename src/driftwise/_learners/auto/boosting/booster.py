@@ -19,8 +19,9 @@ from driftwise._contract.learner import (
     Setup,
 )
 from driftwise._learners.auto.boosting.examples import Examples, add_example
-from driftwise._learners.auto.boosting.fitting import MOST_CLASSES, Fit, Problem
+from driftwise._learners.auto.boosting.fitting import Fit
 from driftwise._learners.auto.boosting.forest import LOG_OFFSET, Forest, attribute, score
+from driftwise._learners.auto.boosting.objectives import LEVEL_INPUT, MOST_CLASSES, Problem
 from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.refiner import (
     LEAST_PROBABILITY,
@@ -71,6 +72,7 @@ class Booster(Refiner):
     class_counts: Doubles
     class_chances: Doubles
     _has_level: bool
+    _keeps_levels: bool
     _inputs: Floats
     _scores: Doubles
     _own: Doubles
@@ -78,8 +80,10 @@ class Booster(Refiner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self._regress = setup.regress
+        self._task = setup.task
         self._has_level = setup.options.history and setup.options.label_history
+        self._keeps_levels = setup.task.is_additive
+        self._levels: tuple[float, ...] = ()  # of the quantiles that are fitted, if any
         self._seed = setup.seed
         self.are_own = np.zeros(0, np.int32)
         self.fit: Fit | None = None
@@ -102,48 +106,52 @@ class Booster(Refiner):
         for label in range(row.classes):
             met = row.answer[label]
             row.notes[label, TREE_NOTES] = (
-                met if inputs.regress else np.log(max(met, LEAST_PROBABILITY))
+                met if inputs.is_quantity else np.log(max(met, LEAST_PROBABILITY))
             )
         if not len(forest.roots):
             return
-        level, scale = _gather(self, row, inputs.regress)
+        level, scale = _gather(self, row, inputs.is_quantity)
         score(forest, self._inputs, scores)
-        if inputs.regress:
+        if inputs.is_quantity:
             met = 0.0 if np.isnan(self._inputs[0]) else self._inputs[0]
             excess = scores[0] + forest.base_share * met
-            if forest.is_logarithmic:
+            if forest.is_logarithmic and inputs.loss._is_additive:
+                base = forest.base_share * np.log(max(level / scale + met, 0.0) + LOG_OFFSET)
+                excess = np.exp(scores[0] + base) - level / scale
+            elif forest.is_logarithmic:
                 base = forest.base_share * np.log(max(1 + met, 0.0) + LOG_OFFSET)
                 excess = np.exp(scores[0] + base) - 1 - LOG_OFFSET
             own[0] = clip(level + scale * excess, inputs.floor, inputs.ceiling)
         else:
             _share_out(self, row)
         mix_in(self.blend, inputs, own)
-        if not inputs.regress:
+        if not inputs.is_quantity:
             _restore_rates(self, row)
         if row.wants_effects:
             # A logarithm's effects are shares of the prediction.
             unit = own[0] - level + scale * (1 + LOG_OFFSET) if forest.is_logarithmic else scale
+            unit = own[0] if forest.is_logarithmic and inputs.loss._is_additive else unit
             _note_effects(self, row, self.blend.weight * unit)
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
         row = inputs.row
-        if not inputs.regress:
+        if not inputs.is_quantity:
             _count_rates(self, inputs)
         update_blend(self.blend, inputs)
         self.lag = row.lag
-        level, scale = _gather(self, row, inputs.regress)
+        level, scale = _gather(self, row, inputs.is_quantity)
         if np.isnan(row.context[ROW_CLOCK]) or np.isnan(level):
             return  # it came before its features could be made
         outcome, difficulty = float(row.label), 1.0
-        if inputs.regress:
+        if inputs.is_quantity:
             outcome = clip((row.target - level) / scale, -1e30, 1e30)
         else:
             said = not np.isnan(row.notes[row.label, TREE_NOTES])
             chance = row.answer[row.label] if said else inputs.priors[row.label]
             difficulty = min(1 - chance**2 + _EASIEST, 1.0)
         # The whole scale would suit the absolute error, but leave small series unlearned.
-        weight = row.weight * np.sqrt(scale)
+        weight = row.weight * (scale if inputs.loss._is_additive else np.sqrt(scale))
         add_example(self.examples, self._inputs, outcome, weight, difficulty, row.learned)
 
     def tend(self, learned: int) -> FeatureGains | None:
@@ -155,18 +163,21 @@ class Booster(Refiner):
         self.derive()
         return gains
 
+    def _effort(self, learned: int) -> tuple[bool, float]:
+        """Whether the next fit is light, and by how much the labels must grow after it."""
+        if self.blend.labels > 0 and self.blend.weight >= _TRUSTED_WEIGHT:
+            is_keen = self._task.is_quantity and learned < _FEW_LABELS
+            return False, _VALUE_GROWTH if is_keen else _GROWTH
+        # A stream of plain numbers is seldom helped, so light trees must first show their worth.
+        return bool(self.woke_at), _LIGHT_GROWTH if self.woke_at else _IDLE_GROWTH
+
     def _stop(self, learned: int) -> None:
         if not self.next_stop:
             self.woke_at = learned
             self.next_fit = learned + max(FIRST_FIT, learned)
         starts_fit = learned >= self.next_fit
-        is_trusted = self.blend.labels > 0 and self.blend.weight >= _TRUSTED_WEIGHT
-        # A stream of plain numbers is seldom helped, so light trees must first show their worth.
-        is_light = bool(self.woke_at) and not is_trusted
+        is_light, growth = self._effort(learned)
         if starts_fit:
-            growth = _LIGHT_GROWTH if is_light else _GROWTH if is_trusted else _IDLE_GROWTH
-            if is_trusted and self._regress and learned < _FEW_LABELS:
-                growth = _VALUE_GROWTH
             gap = min(int(learned * growth), int(_LONGEST_GAP * growth))
             self.next_fit = learned + max(gap, _SHORTEST_GAP)
         # Room for examples comes by degrees at first, since most keys of a run stay small.
@@ -194,12 +205,13 @@ class Booster(Refiner):
                 examples.inputs[:count, : self.fit_width],
                 examples.outcomes[:count],
                 examples.weights_at(self.fit_start, count),
-                self._regress,
+                self._task,
                 np.concatenate([np.ones(STACKED), self.are_own])[: self.fit_width],
                 None if self.trial_start == self.fit_start else self.forest.gains,
                 self._has_level,
                 self.fit_is_light,
                 (self._seed + self.fit_start) % 2**31,
+                self._levels,
             )
             self.fit = Fit(problem)
         return self.fit
@@ -218,12 +230,12 @@ class Booster(Refiner):
 
 
 @inlined
-def _gather(booster: Booster, row: Row, regress: bool) -> tuple[float, float]:
+def _gather(booster: Booster, row: Row, is_quantity: bool) -> tuple[float, float]:
     """Fill in the trees' inputs, and give the level and scale of a quantity."""
     inputs = booster._inputs
     fill(inputs[:STACKED], np.nan)
     copy(row.derived, inputs[STACKED:])
-    if not regress:
+    if not is_quantity:
         for label in range(min(row.classes, STACKED)):
             inputs[label] = row.notes[label, TREE_NOTES]
         inputs[0] = np.nan if row.classes == 2 else inputs[0]  # the other says as much
@@ -234,6 +246,8 @@ def _gather(booster: Booster, row: Row, regress: bool) -> tuple[float, float]:
         return met, 1.0
     excess = (met - level) / scale
     inputs[0] = excess if abs(excess) <= LARGEST_RAW else np.nan
+    if booster._keeps_levels:
+        inputs[LEVEL_INPUT] = level / scale
     return level, scale
 
 

@@ -2,30 +2,23 @@
 
 import json
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from driftwise._compiled.state import Doubles, Floats, Floats2, Ints, Longs
-from driftwise._learners.auto.boosting.forest import LOG_OFFSET, Fitted
+from driftwise._compiled.state import Doubles
+from driftwise._learners.auto.boosting.forest import Fitted
+from driftwise._learners.auto.boosting.objectives import Objective, Problem, objective_of
 
-MOST_CLASSES = 8  # the commonest get a score; each costs a tree a round
-_FEWEST_OF_A_CLASS = 8
 _FEWEST_EXAMPLES = 64
 _TRIAL_EXAMPLES = 10_000
 _TRIAL_RATE, _TRIAL_ROUNDS = 0.25, 20
+_QUANTILE_EXAMPLES, _QUANTILE_RATE = 20_000, 0.12
 _MOST_INPUTS = 44
 _OWN_BONUS = 0.004
-_BASE_SHARE = 0.6  # of the answer so far, from which the trees start
 _RATE = 0.07
-_CLASS_ROUNDS, _VALUE_ROUNDS = 120, 280
 _FULL_EXAMPLES = 2000  # with fewer, the rounds fall as the square root
 _MOST_WORK = 6e6  # examples times trees; past it the rounds are fewer, and each goes further
-_LEAF_SHARE = 0.002  # of the loss's curvature over all examples: the least that a leaf holds
-_LEAF_EXAMPLES = 8.0  # the same for a quantity
-_RARE_SHARE, _FINE_BINS = 0.03, 256  # a rare class can hide within one ordinary bin
-_SMOOTHING = 1.0  # the absolute error is rounded off within this many typical errors
 _SETTINGS: dict[str, Any] = {
     "tree_method": "hist",
     "max_depth": 5,
@@ -37,20 +30,6 @@ _SETTINGS: dict[str, Any] = {
     "nthread": 1,  # more would change the sums' order
     "verbosity": 0,
 }
-
-
-class Problem(NamedTuple):
-    """Oldest example first."""
-
-    inputs: Floats2
-    outcomes: Floats
-    weights: Doubles
-    regress: bool
-    are_own: Any  # for each input: it is a cell or the calendar, and no history
-    gains: Doubles | None  # of the last fit, if they are to stand in for a trial
-    is_relative: bool  # a quantity is its excess over a level, in units of a scale
-    is_light: bool  # the trial's trees are the result
-    seed: int
 
 
 class Fit:
@@ -86,109 +65,26 @@ class Fit:
         return type(None), ()  # a copy of the model makes its own
 
 
-class _Task(NamedTuple):
-    """A problem as XGBoost takes it."""
-
-    rows: Longs  # the examples to use
-    outcomes: Any
-    weights: Doubles
-    classes: Ints
-    intercepts: Doubles
-    is_logarithmic: bool
-    rounds: int
-    settings: dict[str, Any]
-    objective: Callable[..., Any] | None
-    base_share: float = 0.0
-
-
-def _class_task(problem: Problem) -> _Task | None:
-    counts = np.bincount(problem.outcomes.astype(int))
-    commonest = np.argsort(-counts, kind="stable")[:MOST_CLASSES]
-    classes = np.sort(commonest[counts[commonest] >= _FEWEST_OF_A_CLASS]).astype(np.int32)
-    if len(classes) < 2:
-        return None
-    rows = np.flatnonzero(np.isin(problem.outcomes, classes))
-    outcomes, weights = np.searchsorted(classes, problem.outcomes[rows]), problem.weights[rows]
-    shares = np.bincount(outcomes, weights) / weights.sum() + 1e-12
-    settings: dict[str, Any] = {"objective": "multi:softprob", "num_class": len(classes)}
-    if len(classes) == 2:
-        settings = {"objective": "binary:logistic"}
-    settings["min_child_weight"] = 1 + _LEAF_SHARE * weights.sum() * np.mean(shares * (1 - shares))
-    if shares.min() < _RARE_SHARE:
-        settings["max_bin"] = _FINE_BINS
-    intercepts = np.log(shares / shares[0])[len(classes) == 2 :]
-    return _Task(rows, outcomes, weights, classes, intercepts, False, _CLASS_ROUNDS, settings, None)
-
-
-def _base_share(expected: Doubles, outcomes: Doubles) -> float:
-    """None where it would leave the trees more to learn. Small series count as large ones do."""
-    left = [outcomes - share * expected for share in (_BASE_SHARE, 0.0)]
-    with_it, without = (np.mean(np.abs(one - np.median(one))) for one in left)
-    return _BASE_SHARE * bool(with_it < without)
-
-
-def _value_task(problem: Problem) -> _Task | None:
-    """The absolute error is least at the median, which a logarithm does not move.
-
-    So a quantity that is never negative is fitted by its logarithm, where effects that multiply it
-    add up. Each example is weighted by its expected size, to keep the loss in the target's units.
-    """
-    outcomes, weights = problem.outcomes.astype(float), problem.weights
-    expected = np.nan_to_num(problem.inputs[:, 0]).astype(float) * problem.is_relative
-    is_logarithmic = problem.is_relative and outcomes.min() > -1 - 1e-5
-    if is_logarithmic:
-        sizes = np.maximum(1 + expected, 0) + LOG_OFFSET
-        outcomes, expected = np.log(1 + outcomes + LOG_OFFSET), np.log(sizes)
-        sizes = np.minimum(sizes, np.quantile(sizes, 0.999))
-        weights = weights * sizes / np.mean(sizes)
-    errors = np.abs(outcomes - expected)
-    base_share = _base_share(expected, outcomes)
-    outcomes -= base_share * expected
-    typical = float(np.median(errors) or np.mean(errors))
-    if not typical or not np.ptp(outcomes):
-        return None
-
-    def objective(said: Any, data: Any) -> tuple[Any, Any]:
-        """Iteratively reweighted least squares; an example with a typical error weighs 1."""
-        misses = np.clip((said.ravel() - data.get_label()) / typical, -1e6, 1e6)
-        curvatures = data.get_weight() * np.sqrt((_SMOOTHING**2 + 1) / (_SMOOTHING**2 + misses**2))
-        return misses * curvatures * typical, curvatures
-
-    rows, intercepts = np.arange(len(outcomes)), np.array([np.median(outcomes)])
-    settings = {"min_child_weight": _LEAF_EXAMPLES, "disable_default_eval_metric": True}
-    no_classes = np.zeros(0, np.int32)
-    return _Task(
-        rows,
-        outcomes,
-        weights,
-        no_classes,
-        intercepts,
-        is_logarithmic,
-        _VALUE_ROUNDS,
-        settings,
-        objective,
-        base_share,
-    )
-
-
 def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted | None:
     """None if the examples are too few or too alike."""
     if len(problem.outcomes) < _FEWEST_EXAMPLES:
         return None
-    task = _value_task(problem) if problem.regress else _class_task(problem)
-    if task is None:
+    objective = objective_of(problem)
+    if objective is None:
         return None
     import xgboost
 
+    offsets = np.zeros(len(objective.rows)) if objective.offsets is None else objective.offsets
+
     def trained(step: int, columns: Any, rate: float, rounds: int) -> Any:
-        rows = task.rows[::step]
-        settings = _SETTINGS | task.settings | {"eta": rate, "seed": problem.seed}
+        rows = objective.rows[::step]
+        settings = _SETTINGS | objective.settings | {"eta": rate, "seed": problem.seed}
         settings["min_child_weight"] /= step
         data = xgboost.QuantileDMatrix(
             problem.inputs[np.ix_(rows, columns)],
-            task.outcomes[::step],
-            weight=task.weights[::step],
-            base_margin=np.tile(task.intercepts, (len(rows), 1)),
+            objective.outcomes[::step],
+            weight=objective.weights[::step],
+            base_margin=objective.intercepts + offsets[::step, None],
             max_bin=settings["max_bin"],
             nthread=1,
         )
@@ -196,7 +92,7 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
         for index in range(rounds):
             if while_alive and not while_alive.is_alive():
                 raise InterruptedError  # the program is ending
-            model.update(data, index, task.objective)
+            model.update(data, index, objective.gradients)
         return model
 
     width = problem.inputs.shape[1]
@@ -204,20 +100,28 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     columns = np.flatnonzero(np.fmax.reduce(newest) > np.fmin.reduce(newest))
     if not len(columns):
         return None
+    if problem.levels:
+        step = -(-len(objective.rows) // _QUANTILE_EXAMPLES)
+        model = trained(step, columns, _QUANTILE_RATE, objective.rounds)
+        return _exported(model, columns, width, objective)
     if problem.gains is None:
-        trial = trained(-(-len(task.rows) // _TRIAL_EXAMPLES), columns, _TRIAL_RATE, _TRIAL_ROUNDS)
+        trial = trained(
+            -(-len(objective.rows) // _TRIAL_EXAMPLES), columns, _TRIAL_RATE, _TRIAL_ROUNDS
+        )
         gains = _gains(trial, columns, width)
         if problem.is_light or not gains.any():
-            return _exported(trial, columns, width, task)
+            return _exported(trial, columns, width, objective)
     else:
         gains = np.pad(problem.gains, (0, width - len(problem.gains)))
     # A short trial misses small effects, and the row's own columns are the likeliest to have them.
     ranks = np.argsort(-(gains + _OWN_BONUS * problem.are_own)[columns], kind="stable")
     columns = np.sort(columns[ranks[:_MOST_INPUTS]])
-    wished = task.rounds * min(np.sqrt(len(task.rows) / _FULL_EXAMPLES), 1.0)
-    rounds = max(min(wished, _MOST_WORK / len(task.rows) / len(task.intercepts)), wished / 3)
+    wished = objective.rounds * min(np.sqrt(len(objective.rows) / _FULL_EXAMPLES), 1.0)
+    rounds = max(
+        min(wished, _MOST_WORK / len(objective.rows) / len(objective.intercepts)), wished / 3
+    )
     model = trained(1, columns, _RATE * np.sqrt(wished / rounds), round(rounds))
-    return _exported(model, columns, width, task)
+    return _exported(model, columns, width, objective)
 
 
 def _gains(model: Any, columns: Any, width: int) -> Doubles:
@@ -227,7 +131,7 @@ def _gains(model: Any, columns: Any, width: int) -> Doubles:
     return np.asarray(gains / (gains.sum() or 1.0))
 
 
-def _exported(model: Any, columns: Any, width: int, task: _Task) -> Fitted:
+def _exported(model: Any, columns: Any, width: int, objective: Objective) -> Fitted:
     """From XGBoost's documented JSON, in which a leaf's value stands in place of its threshold."""
     saved = json.loads(model.save_raw("json"))["learner"]["gradient_booster"]["model"]
 
@@ -256,9 +160,9 @@ def _exported(model: Any, columns: Any, width: int, task: _Task) -> Fitted:
         children=children.astype(np.int32),
         gaps_go_right=(~is_leaf & ~joined("default_left", bool)).astype(np.int32),
         values=values.astype(np.float32),
-        intercepts=task.intercepts,
-        classes=task.classes,
-        base_share=task.base_share,
-        is_logarithmic=task.is_logarithmic,
+        intercepts=objective.intercepts,
+        classes=objective.classes,
+        base_share=objective.base_share,
+        is_logarithmic=objective.is_logarithmic,
         gains=_gains(model, columns, width),
     )
