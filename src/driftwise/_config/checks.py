@@ -1,10 +1,9 @@
 """Checks that give an option's value in its one spelling, or say what is wrong with it."""
 
+import decimal
 import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
-
-import numpy as np
 
 from driftwise._base.errors import InputError, shown
 from driftwise._base.limits import QUANTILES
@@ -69,4 +68,4 @@ def quantile_levels(given: Any) -> tuple[float, ...]:
 
 def quantile_name(level: float) -> str:
     """Of its column, and of its key in an answer."""
-    return "q" + np.format_float_positional(level)
+    return f"q{decimal.Decimal(repr(level)):f}"
