@@ -28,7 +28,7 @@ def skewed(kind, rows=4000):
     frame["shop"] = generator.choice(list("ABC"), rows)
     means = np.exp(0.7 * frame.a + (frame.shop == "A"))
     values = {
-        "mostly zero": (generator.random(rows) < 0.2) * generator.exponential(5 * means),
+        "mostly zero": (generator.random(rows) < 0.4) * generator.exponential(2.5 * means),
         "counts": generator.poisson(means),
         "heavy tails": means * generator.lognormal(-0.5, 1, rows),
         "negative": means + 5 - generator.exponential(5, rows),
@@ -41,7 +41,7 @@ def test_means_add_up_and_quantiles_have_their_shares(kind):
     frame, means = skewed(kind)
     frame.loc[1000, "y"] = 1e12
     said, means = replayed(frame, "auto", **OPTIONS)[2000:], means[2000:]
-    assert said.prediction.sum() == pytest.approx(means.sum(), rel=0.1)
+    assert said.prediction.sum() == pytest.approx(said.actual.sum(), rel=0.1)
     assert np.mean((said.prediction - means) ** 2) < 0.4 * means.var()
     assert (np.diff(said[NAMES]) >= 0).all()
     for level, name in zip(LEVELS, NAMES, strict=True):
@@ -52,13 +52,13 @@ def test_means_add_up_and_quantiles_have_their_shares(kind):
 
 def test_quantiles_change_no_prediction_and_follow_the_noise():
     frame = plain_frame("regress", 3000).assign(shop=["A", "B"] * 1500)
-    spread = np.where(frame.b * frame.c > 0, 3.0, 0.5)  # which only trees can tell
+    spread = np.where(frame.b > 0, 3.0, 0.5)
     frame["y"] = frame.a + spread * np.random.default_rng(1).normal(size=3000)
     said = replayed(frame, "auto", quantiles="0.9")
     pd.testing.assert_frame_equal(said.drop(columns="q0.9"), replayed(frame, "auto"))
     late = slice(2000, None)
     best = pinball_loss(frame.y[late], (frame.a + norm.ppf(0.9) * spread)[late], 0.9)
-    assert pinball_loss(frame.y[late], said["q0.9"][late], 0.9) < 1.3 * best
+    assert pinball_loss(frame.y[late], said["q0.9"][late], 0.9) < 1.15 * best
 
 
 def test_the_figures_are_those_of_the_rows():

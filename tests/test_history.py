@@ -26,7 +26,7 @@ from driftwise._features.history.calendar import date_of, weekday_of
 from driftwise._intake import clock
 from driftwise._intake.model_set import ModelSet
 from driftwise._io.sources import source
-from driftwise._learners.auto.boosting import booster, examples, fitting
+from driftwise._learners.auto.boosting import booster, examples, fitting, objectives
 from driftwise._learners.catalogue import parse_spec
 
 TIMES = {"time": "at", "label_time": "known"}
@@ -247,8 +247,8 @@ def early_fits(monkeypatch):
     monkeypatch.setattr(booster, "FIRST_FIT", 120)
     monkeypatch.setattr(booster, "_SHORTEST_GAP", 150)
     monkeypatch.setattr(booster, "_EXAMPLES_AN_EARLY_LABEL", 6)
-    monkeypatch.setattr(fitting, "_CLASS_ROUNDS", 60)
-    monkeypatch.setattr(fitting, "_VALUE_ROUNDS", 60)
+    monkeypatch.setattr(objectives, "_CLASS_ROUNDS", 60)
+    monkeypatch.setattr(objectives, "_VALUE_ROUNDS", 60)
     monkeypatch.setattr(fitting, "_TRIAL_ROUNDS", 6)
 
 

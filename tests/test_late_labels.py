@@ -156,7 +156,8 @@ def test_an_assumed_label_equals_that_label_at_the_deadline():
     )
     options = OPTIONS | {"label_time": "known", "predictions": True}
     assuming = options | {"assume": "fine", "after": "2d"}
-    expected = said(driftwise.evaluate(spelled, "y", **options))
+    # Either way, reports are held until the deadline.
+    expected = said(driftwise.evaluate(spelled, "y", after="2d", corrections=True, **options))
     frauds = frame.assign(y=frame.y.where(frame.y == "fraud"))
     rows, labels = rows_and_labels(frame)
     listed = labels[frame.y == "fraud"].drop(columns="y")

@@ -159,7 +159,8 @@ def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int, counted: 
         _review(maturity)
         if maturity.is_dependent and not was_dependent and _FIRST_ROWS < counted < maturity.rows:
             maturity.began_falsely |= _is_young(maturity, now) and not maturity._is_always_held
-    if counted < maturity.rows:  # or it had a past before it kept delays, and is not starting
+    # With more labels than rows it had a past before it kept delays, and is not starting.
+    if counted < maturity.rows and not maturity._is_always_held:
         _suspect(maturity, forecast, now)
 
 
@@ -167,7 +168,8 @@ def note_delay(maturity: Maturity, forecast: ForecastRecord, now: int, counted: 
 def _suspect(maturity: Maturity, forecast: ForecastRecord, now: int) -> None:
     """At the start, labels that overtake many earlier rows may be of the quick outcome."""
     overtaken, is_one = forecast.ordinal - maturity.labels, _is_one_outcome(maturity)
-    is_early = is_one or maturity.labels <= 2 * _FEWEST_LABELS
+    has_few_outcomes = maturity._is_quantity or maturity.groups <= 2
+    is_early = is_one or (has_few_outcomes and maturity.labels <= 2 * _FEWEST_LABELS)
     if is_early and overtaken >= max(_OVERTAKEN_ROWS, _MANY_MISSING * forecast.ordinal):
         maturity.is_suspect = maturity.goes_by_time or maturity._after != NO_WAIT
     if maturity._after != NO_WAIT:

@@ -118,7 +118,8 @@ def find_shift(
         return None
     spread_out = tried[np.linspace(0, len(tried) - 1, _TRIED_PLACES).astype(int)]
     gains = (now - usual) ** 2 / (1 / weights + 1 / before[1])  # in fit, from a break there
-    for place in dict.fromkeys([int(tried[np.argmax(gains[tried])]), *spread_out.tolist()]):
+    places_to_try = {int(tried[np.argmax(gains[tried])]), *spread_out.tolist()}
+    for place in sorted(places_to_try, key=lambda one: -gains[one]):
         start = place + 1
         factor = _dependence(series, start, len(places) - start)
         shift = Shift(int(places[start]), usual[place], now[place], scores[place] / np.sqrt(factor))
