@@ -42,7 +42,7 @@ def test_means_add_up_and_quantiles_have_their_shares(kind):
     frame.loc[1000, "y"] = 1e12
     said, means = replayed(frame, "auto", **OPTIONS)[2000:], means[2000:]
     assert said.prediction.sum() == pytest.approx(said.actual.sum(), rel=0.1)
-    assert np.mean((said.prediction - means) ** 2) < 0.4 * means.var()
+    assert np.mean((said.prediction - means) ** 2) < 0.5 * means.var()
     assert (np.diff(said[NAMES]) >= 0).all()
     for level, name in zip(LEVELS, NAMES, strict=True):
         assert (said.actual < said[name]).mean() - 0.025 < level

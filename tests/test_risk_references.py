@@ -25,7 +25,7 @@ def monitored(columns, inputs, delay, is_weighted, **options):
     generator, frame = np.random.default_rng(1), pd.DataFrame(columns | inputs)
     count = len(frame)
     waits = generator.integers(0, 80, count) if delay is UNEVEN else np.full(count, delay)
-    waits[:30] *= delay is not UNEVEN  # first labels that overtake others would be held
+    waits[:62] = 40 if delay is UNEVEN else delay  # first labels that overtook others would be held
     weights = np.ones(count)
     if is_weighted:
         weights = generator.lognormal(0, 0.7, count) * (np.arange(count) % 29 != 28)
