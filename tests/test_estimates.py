@@ -210,3 +210,13 @@ def test_a_monitor_judges_quantiles_as_they_are():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(driftwise.InputError, match=message):
         driftwise.evaluate(plain_frame("regress", 50), "y", **options)
+
+
+def test_absurd_values_hide_no_failure_of_a_mean():
+    log = log_of("regress")
+    stuck = log.assign(
+        said=log.said.mask(from_day(log, 36), 50.0), y=log.y.mask(log.id == 900, 1e4)
+    )
+    assert monitored(stuck, estimate="mean").health["status"] == "failing"
+    sentinels = log.assign(said=log.said.mask(from_day(log) & (log.id % 100 == 0), 9999))
+    assert monitored(sentinels, estimate="mean").health["status"] != "ok"

@@ -164,3 +164,14 @@ def test_periods_are_those_of_the_local_calendar(period, rule):
         assert one["error"] == pytest.approx(((rows.said >= 0.5) != rows.y).mean())
         assert one["log_loss"] == pytest.approx(log_loss(rows.y, rows.said))
         assert one["auc"] == pytest.approx(roc_auc_score(rows.y, rows.said), abs=0.03)
+
+
+def test_a_model_that_has_learned_a_stuck_feed_is_not_ok():
+    frame = plain_frame(rows=6000)
+    frame.loc[1500:, "y"] = "no"
+    assert "label_mix" in kinds_in(driftwise.evaluate(frame, "y", model="sgd"))
+
+
+def test_a_model_that_was_always_poor_is_not_said_to_have_changed():
+    log = log_of()
+    assert monitored(log.assign(said=1 - log.said)).health["message"].startswith("It falls short")

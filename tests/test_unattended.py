@@ -65,6 +65,8 @@ def test_rollback_takes_a_date_of_the_rows(tmp_path):
     run_days(path := tmp_path / "m.dw", range(7))
     with pytest.raises(driftwise.InputError, match="no state that old"):
         driftwise.rollback(path, to="2023-12-01")
+    with pytest.raises(driftwise.InputError, match="no row after"):
+        driftwise.rollback(path, to="2024-02-01")
     assert driftwise.rollback(path, to="2024-01-04")["rows"] == 300
     assert driftwise.inspect(path).periods[-1]["start"] == "2024-01-03"
 
@@ -101,3 +103,12 @@ def test_a_stream_gains_a_challenger_while_rows_wait(tmp_path):
     with driftwise.Stream(tmp_path) as stream:
         said = stream.process_many({"id": f"q{a}", "x": {"a": a, "b": 0}} for a in (-3, 3))
     assert [one["prediction"] for one in said] == ["no", "yes"]
+
+
+def test_renamed_keys_and_a_smaller_unit_are_unfit(tmp_path):
+    rows, path = FRAME.assign(shop=["a", "b"] * 1500, c=FRAME.c + 3), tmp_path / "m.dw"
+    driftwise.evaluate(rows[:2900], "y", time="at", by="shop", model="sgd", save=path)
+    today = rows[2900:]
+    for spoiled in (today.assign(shop=today.shop.str.upper()), today.assign(c=today.c / 100)):
+        with pytest.raises(driftwise.UnfitError, match=r"no trained model|'c' is around"):
+            driftwise.evaluate(spoiled, resume=path, save=path, strict=True)

@@ -106,6 +106,8 @@ def replay_job(asked: Settings) -> Job:
 
 def monitor_job(asked: Settings) -> Job:
     roles, is_resumed = asked.roles, asked.run.resume is not None
+    if asked.choice.estimate == "mean" and not (roles.given or is_resumed):
+        raise InputError("name the column of your model's means with `prediction`")
     if asked.choice.quantiles and not is_resumed:
         roles = with_quantile_columns(roles, asked.choice.quantiles)
     if roles.target and not (roles.given or roles.score or is_resumed):

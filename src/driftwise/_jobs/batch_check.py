@@ -19,6 +19,8 @@ _TRIED_ROWS = 1000
 _FAR_SPREADS = 6.0
 _LOSS_FACTOR, _ERROR_MARGIN = 3.0, 0.35  # over the usual MAE, and above the usual error
 _ODDS_FACTOR, _STANDARD_ERRORS = 8.0, 6.0
+_NEW_SHARE = 0.8
+_SHRUNK = 0.1  # of its usual mean, which no value of a column reaches
 _MOST_WARNINGS = 5
 
 
@@ -56,6 +58,8 @@ class BatchCheck:
         keys = batch.keys and Keys(batch.keys.names, batch.keys.indices[first])
         self._compare_inputs(encoded.cells)
         said = self.models.replay(encoded, keys, True, asked=self.models.lead_of).forecasts
+        if self._has_losses and keys and (untrained := np.mean(said["classes"] == 0)) > _NEW_SHARE:
+            self._found["keys"] = f"{untrained:.0%} of the rows have keys with no trained model"
         are_known = ~np.isnan(encoded.targets) & (said["classes"] > 0)
         gaps = np.abs(said["prediction"] - encoded.targets)[are_known]
         # Where labels are held, those that come with young rows are a false mix.
@@ -83,8 +87,12 @@ class BatchCheck:
                 and (number := features.number_of_column[position]) >= 0
                 and (scaler := features.scaler).variances[number] > 0
             ]
-            middle = float(np.median(numbers))
-            if scales and all(abs(middle - mean) > _FAR_SPREADS * size for mean, size in scales):
+            middle, largest = float(np.median(numbers)), np.abs(numbers).max()
+            is_far = all(abs(middle - mean) > _FAR_SPREADS * size for mean, size in scales)
+            has_shrunk = all(
+                size < abs(mean) and 0 < largest < _SHRUNK * abs(mean) for mean, size in scales
+            )
+            if scales and (is_far or (has_shrunk and len(np.unique(numbers)) >= _FEWEST_NOW)):
                 self._found[name] = (
                     f"the column {shown(name)} is around {middle:.4g}, and was around "
                     f"{np.median([mean for mean, _ in scales]):.4g}"
@@ -92,18 +100,20 @@ class BatchCheck:
 
     def _compare_loss(self, loss: float, is_frozen: bool) -> None:
         usual = self._totals[column.LOSS] / (self._totals[column.WEIGHT] or 1.0)
+        when = "before it learns any (so its saved state may be at fault), " * is_frozen
         if not self.models.is_quantity:
             # A model that cannot learn for a while may be no better than a guess, but is no worse.
             guess = 1 - max(self._classes.values()) / (sum(self._classes.values()) or 1.0)
             if loss > max(usual + _ERROR_MARGIN, is_frozen * (guess + _ERROR_MARGIN / 2)):
                 self._found.setdefault(
-                    "", f"the model errs on {loss:.0%} of the labels, and usually on {usual:.0%}"
+                    "",
+                    f"{when}the model errs on {loss:.0%} of the labels, and usually on {usual:.0%}",
                 )
             return
         machines = (engines[0].machine for engines in self.models.engines.values())
         spread = max(math.sqrt(machine.targets.variances[0]) for machine in machines)
         if loss > _LOSS_FACTOR * max(usual, is_frozen * spread) > 0:
-            self._found.setdefault("", f"the MAE is {loss:.4g}, and usually {usual:.4g}")
+            self._found.setdefault("", f"{when}the MAE is {loss:.4g}, and usually {usual:.4g}")
 
     def _compare_classes(self, tally: Tally, rows: float) -> None:
         weights = _class_weights(tally)

@@ -54,9 +54,11 @@ def surplus(states: list[KeptState], keep: int | str | None) -> list[int]:
     return [state.number for i, state in enumerate(states) if i not in kept]
 
 
-def chosen_state(owner: PathLike, states: list[KeptState], wanted: Any) -> KeptState:
+def chosen_state(
+    owner: PathLike, states: list[KeptState], wanted: Any, now: int = NO_TIME
+) -> KeptState:
     """By its number, or the latest with no row after a date. Of several with one time, the first
-    has had no label since."""
+    has had no label since. `now` is the time of the present state, if that is not among them."""
     if not states:
         raise InputError(f"{owner}: no earlier state is kept")
     if wanted is None:
@@ -76,6 +78,8 @@ def chosen_state(owner: PathLike, states: list[KeptState], wanted: Any) -> KeptS
     if not (dated := [state for state in states if state.time != NO_TIME]):
         raise InputError(f"{owner}: its rows have no dates, so give a state's number")
     limit = int(np.datetime64(moment, "us").astype(np.int64))
+    if NO_TIME < now <= limit:
+        raise InputError(f"{owner}: it has no row after {wanted}, so there is nothing to undo")
     if not (earlier := [state for state in dated if state.time <= limit]):
         raise InputError(
             f"{owner}: no state that old is kept. The oldest is of {dated[0].to_dict()['time']}"

@@ -10,6 +10,7 @@ from typing import Any
 
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, atomic, check_writable, sync_folder, temporary_beside
+from driftwise._contract.learner import NO_TIME
 from driftwise._intake.model_set import ModelSet
 from driftwise._storage.keeping import KeptState, chosen_state, surplus, time_in
 from driftwise._storage.model_file import (
@@ -160,7 +161,10 @@ def roll_back_model(path: PathLike, wanted: Any) -> dict[str, Any]:
     chosen_state(path, earlier_models(path), wanted)  # before the lock makes its folder
     with locked(path):
         states = States.of_file(path)
-        entry = chosen_state(path, earlier_models(path), wanted)
+        now = NO_TIME
+        with suppress(InputError, OSError):  # a damaged file is what a rollback is for
+            now = time_in(manifest_of(path))
+        entry = chosen_state(path, earlier_models(path), wanted, now)
         load_models(states.path_of(entry.number))  # it must be whole
         if Path(path).exists():
             _duplicate(path, states.folder / UNDONE)

@@ -307,10 +307,11 @@ def note_outcome(
     actual, predicted = outcome._actual, outcome._predicted
     if recent._is_quantity:  # one absurd label or answer must not decide a stretch
         scale = max(recent.deviation, recent.mean_loss) * (recent.labels > _FEWEST_FILLED)
-        reach = _FARTHEST * recent._loss._patience * scale or np.inf
+        reach = _FARTHEST / recent._loss._degree * scale or np.inf
         loss = min(max(outcome._loss - max(base - reach, 0.0), 0.0), 2 * reach)
         base = min(max(base, _LEAST_BASE * recent.mean_loss), reach)
         recent.mean_loss += (loss - recent.mean_loss) / min(recent.labels, _BASELINE_LABELS)
+        reach *= recent._loss._degree * recent._loss._patience  # totals need their far values
         miss = np.copysign(min(outcome._loss, 2 * reach), actual - predicted)
         predicted = clip(predicted, recent.mean - 2 * reach, recent.mean + 2 * reach)
         actual, misses = predicted + miss, recent._misses

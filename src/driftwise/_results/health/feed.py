@@ -18,6 +18,7 @@ _RATE_SHARE, _WAITS_SEEN = 0.7, 2.5
 _ODDS_FACTOR, _GROSS_ODDS_FACTOR = 2.0, 8.0
 _OFFSET, _GROSS_OFFSET = 0.8, 2.0  # in asinh of about a standard deviation
 _DELAY_FACTOR = 2.0
+_NEARLY_ALL = 0.995
 
 
 def usual_wait(evidence: Evidence) -> float:
@@ -81,6 +82,10 @@ def _class_mix(evidence: Evidence) -> Iterator[Finding]:
     for code, label in enumerate(evidence.labels[: part.COUNTED_CLASSES - 1]):
         series = Series.of_shares(record.column(part.FIRST_CLASS + code), whole)
         rise = find_shift(series, 1, lambda usual, now: odds_ratio(usual, now) >= _ODDS_FACTOR)
+        # One class alone never becomes the usual thing.
+        rise = rise or find_shift(
+            series, 1, lambda usual, now: (now == 1) & (usual < _NEARLY_ALL), longest=1
+        )
         # Many classes come and go by themselves, unless one takes over.
         if rise and (len(evidence.labels) < part.COUNTED_CLASSES or rise.now > 0.9):
             found.append((rise.score, label, rise))

@@ -22,7 +22,14 @@ from driftwise._results.health.findings import (
     share,
 )
 from driftwise._results.health.record import Record
-from driftwise._results.health.shifts import SURE, Series, Shift, early_mean, find_shift
+from driftwise._results.health.shifts import (
+    FEWEST_USUAL,
+    SURE,
+    Series,
+    Shift,
+    early_mean,
+    find_shift,
+)
 
 _WARM_UP_SHARE, _WARM_UP_LABELS = 0.15, 2000  # a model's first labels say little of what is usual
 # A fall matters if it takes this share of the skill, or adds the other to the loss.
@@ -34,6 +41,7 @@ _BIAS_SHARE = 0.5  # of the usual MAE
 _LOSS_RISE = 1.5  # with skill as usual
 _SEGMENT_LABELS, _SEGMENT_LOSS_SHARE, _TOLD_SEGMENTS = 200, 0.1, 5
 _RANKED_DAYS = 2.5
+_WORSE_SHARE, _FAR_WORSE = 0.05, 1.25  # than the baseline
 _POOLED_STRETCHES, _DAILY_FROM = 8, 14 * DAY
 
 
@@ -82,7 +90,7 @@ def loss_name(evidence: Evidence) -> str:
 
 def against_baseline(evidence: Evidence, ratio: float) -> str:
     ratio = evidence.in_units(ratio)
-    if abs(ratio - 1) < 0.005:
+    if not abs(ratio - 1) >= 0.005:  # or neither has any loss
         return "level with"
     return f"{1 - ratio:.0%} below" if ratio < 1 else f"{ratio - 1:,.0%} above"
 
@@ -255,6 +263,8 @@ def _worse_than_baseline(evidence: Evidence, relative: Series) -> Iterator[Findi
         # No baseline can be beaten on labels of one class.
         is_moot = not pairs and ratio * base < np.log(2) * relative.counts[later].sum()
         ratio = 0 if area > 0.55 or is_moot else ratio
-    if ratio - 1 > max(SURE * error, _LOSS_SHARE) and not evidence.predicts_a_tail:
+    # A few absurd answers prove no change, but a loss so high is no sign of health either.
+    is_far = evidence.in_units(ratio) > _FAR_WORSE and relative.counts[later].sum() >= FEWEST_USUAL
+    if (is_far or ratio - 1 > max(SURE * error, _WORSE_SHARE)) and not evidence.predicts_a_tail:
         words = f"Its {loss_name(evidence)} is {against_baseline(evidence, ratio)} a baseline's"
         yield Finding("skill", WARNING, None, words)

@@ -29,6 +29,7 @@ from driftwise._results.health.shifts import FEWEST_STRETCHES
 from driftwise._results.health.totals import promise_findings
 
 _FEWEST_LABELS, _FEWEST_LATELY = 300, 50
+_SHORTFALLS = ("skill", "total", "quantile")
 _FEWEST_OF_A_CLASS = 10  # other than the commonest
 _LATELY_SHARE = 0.25  # of the rows whose labels are due
 _WEEK, _FIRST_SATURDAY = 7 * DAY, 2 * DAY  # of 1970
@@ -109,6 +110,8 @@ def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, A
     status = findings[0].severity if findings else UNKNOWN if unknown else OK
     if status == OK and evidence:
         message = f"It does as well as usual: {_how_it_does(evidence)}"
+    elif status == WARNING and all(one.kind in _SHORTFALLS for one in findings):
+        message = "It falls short, though it may always have done so"
     else:
         message = {
             FAILING: "Recent labels show that it does clearly worse than it did",
