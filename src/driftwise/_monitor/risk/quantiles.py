@@ -16,7 +16,7 @@ from driftwise._monitor.risk.case import Case, pull_of, reach_of
 _WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)  # of the learner's own quantile
 _SHARPNESS, _MEMORY_LABELS = 0.1, 3000
 _RANKS, _RANKED_LABELS = 6, 500
-_RATE, _EARLY_RATE, _OFFSET_RATE, _SLOWING_LAG = 0.03, 0.7, 0.018, 200.0
+_RATE, _EARLY_RATE, _OFFSET_RATE, _SLOWING_LAG = 0.03, 0.7, 0.012, 200.0
 _BAND = 0.1  # of the typical lag
 _MARGIN = 0.5  # expected errors below 0, where an estimate rests while its quantile is 0
 

@@ -13,7 +13,8 @@ from driftwise._learners.auto.boosting.objectives import Objective, Problem, obj
 _FEWEST_EXAMPLES = 64
 _TRIAL_EXAMPLES = 10_000
 _TRIAL_RATE, _TRIAL_ROUNDS = 0.25, 20
-_QUANTILE_EXAMPLES, _QUANTILE_RATE = 20_000, 0.12
+_QUANTILE_EXAMPLES, _QUANTILE_RATE = 16_000, 0.2
+_QUANTILE_TRIAL_ROUNDS, _QUANTILE_INPUTS = 5, 24
 _MOST_INPUTS = 44
 _OWN_BONUS = 0.004
 _RATE = 0.07
@@ -100,22 +101,28 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     columns = np.flatnonzero(np.fmax.reduce(newest) > np.fmin.reduce(newest))
     if not len(columns):
         return None
+
+    def stride(most: int) -> int:
+        return -(-len(objective.rows) // most)
+
+    def best(gains: Doubles, count: int) -> Any:
+        """A short trial misses small effects, which the row's own columns often have."""
+        ranks = np.argsort(-(gains + _OWN_BONUS * problem.are_own)[columns], kind="stable")
+        return np.sort(columns[ranks[:count]])
+
     if problem.levels:
-        step = -(-len(objective.rows) // _QUANTILE_EXAMPLES)
-        model = trained(step, columns, _QUANTILE_RATE, objective.rounds)
+        trial = trained(stride(_QUANTILE_EXAMPLES // 4), columns, 0.5, _QUANTILE_TRIAL_ROUNDS)
+        columns = best(_gains(trial, columns, width), _QUANTILE_INPUTS)
+        model = trained(stride(_QUANTILE_EXAMPLES), columns, _QUANTILE_RATE, objective.rounds)
         return _exported(model, columns, width, objective)
     if problem.gains is None:
-        trial = trained(
-            -(-len(objective.rows) // _TRIAL_EXAMPLES), columns, _TRIAL_RATE, _TRIAL_ROUNDS
-        )
+        trial = trained(stride(_TRIAL_EXAMPLES), columns, _TRIAL_RATE, _TRIAL_ROUNDS)
         gains = _gains(trial, columns, width)
         if problem.is_light or not gains.any():
             return _exported(trial, columns, width, objective)
     else:
         gains = np.pad(problem.gains, (0, width - len(problem.gains)))
-    # A short trial misses small effects, and the row's own columns are the likeliest to have them.
-    ranks = np.argsort(-(gains + _OWN_BONUS * problem.are_own)[columns], kind="stable")
-    columns = np.sort(columns[ranks[:_MOST_INPUTS]])
+    columns = best(gains, _MOST_INPUTS)
     wished = objective.rounds * min(np.sqrt(len(objective.rows) / _FULL_EXAMPLES), 1.0)
     rounds = max(
         min(wished, _MOST_WORK / len(objective.rows) / len(objective.intercepts)), wished / 3

@@ -18,7 +18,7 @@ _LEAF_EXAMPLES = 8.0  # the same for a quantity
 _RARE_SHARE, _FINE_BINS = 0.03, 256  # a rare class can hide within one ordinary bin
 _SMOOTHING = 1.0  # the absolute error is rounded off within this many typical errors
 LEVEL_INPUT = 1  # for a mean: the series' level over its scale
-_MEAN_ROUNDS, _QUANTILE_ROUNDS = 280, 40
+_MEAN_ROUNDS, _QUANTILE_ROUNDS = 280, 50
 _NOISY_LEAF_EXAMPLES = 50.0  # more, where a mean's errors are as large as its values
 _TAIL_EXAMPLES = 5.0  # beyond its quantile, that a leaf must hold
 _NO_CLASSES = np.zeros(0, np.int32)
@@ -183,6 +183,7 @@ def _for_quantiles(problem: Problem) -> Objective | None:
     if not np.ptp(outcomes):
         return None
     settings = {"objective": "reg:quantileerror", "quantile_alpha": levels} | _NO_METRIC
+    settings |= {"max_depth": 4, "colsample_bynode": 0.6}
     settings["min_child_weight"] = _TAIL_EXAMPLES / np.minimum(levels, 1 - levels).min()
     rows, intercepts = np.arange(len(outcomes)), np.quantile(outcomes, levels)
     return Objective(

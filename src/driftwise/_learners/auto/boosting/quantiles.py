@@ -22,7 +22,7 @@ from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.refiner import QUANTITY_NOTE_COLUMNS, TREE_NOTES
 
 _ANSWER_NOTE = QUANTITY_NOTE_COLUMNS
-_GROWTH = 0.3
+_GROWTH = 0.35
 
 
 class QuantileBooster(Booster):
