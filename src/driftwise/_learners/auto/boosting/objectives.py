@@ -182,8 +182,8 @@ def _for_quantiles(problem: Problem) -> Objective | None:
     outcomes, levels = problem.outcomes.astype(float), np.array(problem.levels)
     if not np.ptp(outcomes):
         return None
-    settings = {"objective": "reg:quantileerror", "quantile_alpha": levels} | _NO_METRIC
-    settings |= {"max_depth": 4, "colsample_bynode": 0.6}
+    settings: dict[str, Any] = {"objective": "reg:quantileerror", "quantile_alpha": levels}
+    settings |= {"max_depth": 4, "colsample_bynode": 0.6} | _NO_METRIC
     settings["min_child_weight"] = _TAIL_EXAMPLES / np.minimum(levels, 1 - levels).min()
     rows, intercepts = np.arange(len(outcomes)), np.quantile(outcomes, levels)
     return Objective(
