@@ -28,7 +28,7 @@ sys.path.append(str(ROOT / "tests"))
 from servers import serving
 
 OWN_TABLES = ("weather", "stores")
-HEALTHY_SEEDS, FAILURE_SEEDS, PEER_SEEDS = range(10, 14), range(10, 12), range(1)
+HEALTHY_SEEDS, FAILURE_SEEDS, PEER_SEEDS = range(20, 24), range(10, 12), range(1)
 REFERENCE_DAYS = 30
 TOLD = ("warning", "failing")
 

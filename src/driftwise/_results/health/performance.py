@@ -40,7 +40,7 @@ _ODDS_FACTOR = 1.5
 _BIAS_SHARE = 0.5  # of the usual MAE
 _LOSS_RISE = 1.5  # with skill as usual
 _SEGMENT_LABELS, _SEGMENT_LOSS_SHARE, _TOLD_SEGMENTS = 200, 0.1, 5
-_RANKED_DAYS = 2.5
+_RANKED_DAYS, _USUAL_DAYS = 2.5, 21
 _WORSE_SHARE, _FAR_WORSE = 0.05, 1.25  # than the baseline
 _POOLED_STRETCHES, _DAILY_FROM = 8, 14 * DAY
 
@@ -141,7 +141,9 @@ def _ranking(evidence: Evidence, has_lost_skill: bool) -> Iterator[Finding]:
         words = f"It ranks rows worse: its AUC is {shift.now:.2f}, and was {shift.usual:.2f}"
         is_mild = bool(shift.now - 0.5 > _MILD_SHARE * (shift.usual - 0.5))
         since = record.since(int(firsts[shift.start]))
-        yield Finding("ranking", FAILING, since, words, is_mild=is_mild)
+        # A short record shows little of how far spells can go.
+        is_sure = has_lost_skill or np.count_nonzero(weights[: shift.start]) >= _USUAL_DAYS
+        yield Finding("ranking", FAILING if is_sure else WARNING, since, words, is_mild=is_mild)
 
 
 def _calibration(evidence: Evidence, relative: Series) -> Iterator[Finding]:
