@@ -159,12 +159,12 @@ def _log_odds(assessor: ClassAssessor, case: Case) -> float:
 
 @inlined
 def _corrected_already(assessor: ClassAssessor, case: Case) -> float:
-    """In log-odds. Late labels correct the model too, and one correction must not count twice."""
+    """In log-odds. Late labels raise the model's own doubt too, and that must not count twice."""
     if not (case.answers and assessor.averaged and case.typical_lag):
         return 0.0
     wanted = np.log((assessor.labelled_estimate + _TINY) / (assessor.labelled_doubt + _TINY))
     made = np.log((max(case.mean_doubt, 0.0) + _TINY) / (assessor.labelled_doubt + _TINY))
-    return clip(made, min(_OVERSHOOT * wanted, 0.0), max(_OVERSHOOT * wanted, 0.0))
+    return clip(made, 0.0, max(_OVERSHOOT * wanted, 0.0))
 
 
 @inlined
