@@ -65,7 +65,10 @@ def payments(task="classify", rows=520, seed=0, cards=6, classes=3):
             "y": y,
         }
     )
-    return with_label_times(frame, generator)
+    frame = with_label_times(frame, generator)
+    # Only a model whose labels go by time holds first labels that overtake others.
+    frame.loc[:29, "known"] = frame["at"][:30].astype(frame.known.dtype)
+    return frame
 
 
 def events_of(frame):
