@@ -43,6 +43,14 @@ def test_a_model_that_does_worse_is_failing(failure, task):
     assert "2024-01-21" <= health["findings"][0]["since"] <= "2024-02-04"
 
 
+@pytest.mark.parametrize("wrong_rows", [60, 200])
+def test_a_flawless_model_that_breaks_is_failing(wrong_rows):
+    truth = np.random.default_rng(0).integers(0, 2, 1000 + wrong_rows)
+    said = np.where(np.arange(len(truth)) < 1000, truth, 1 - truth)
+    table = {"said": np.array(["a", "b"])[said], "truth": np.array(["a", "b"])[truth]}
+    assert driftwise.monitor(table, "truth", "said").health["status"] == "failing"
+
+
 def test_labels_that_stay_at_one_value_never_become_a_good_sign():
     result = monitored(bad_join(log_of("regress", days=60)))
     assert result.health["status"] == "failing"

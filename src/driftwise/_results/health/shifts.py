@@ -18,6 +18,7 @@ _LONGEST_SHARE = 0.6  # of the record; a level that has lasted longer is the usu
 _BATCHES = 6  # that the usual stretches must hold, for their spread to be measured
 _TRIED_PLACES = 6
 _RECOVERED = 2.5  # standard errors
+_FAR_MORE_VARIED = 100  # times the usual variance
 
 
 class Series(NamedTuple):
@@ -122,6 +123,9 @@ def find_shift(
     for place in sorted(places_to_try, key=lambda one: -gains[one]):
         start = place + 1
         factor = _dependence(series, start, len(places) - start)
+        # Spells among rows that hardly varied, as a flawless model's do, say little of these.
+        swelling = variances[place] / (usual_variance[place] * weights[place] + 1e-300)
+        factor = max(factor / max(swelling / _FAR_MORE_VARIED, 1), 1)
         shift = Shift(int(places[start]), usual[place], now[place], scores[place] / np.sqrt(factor))
         if shift.score >= sure and not _has_passed(series, start, shift, factor):
             return shift
