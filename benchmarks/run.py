@@ -13,6 +13,7 @@ import bench_job_risk
 import bench_jobs
 import bench_live
 import bench_maturity
+import bench_planning
 import bench_report
 import bench_risk
 import bench_serve
@@ -26,6 +27,7 @@ if __name__ == "__main__":
         bench_daily,
         bench_estimates,
         bench_forecast,
+        bench_planning,
         bench_accuracy,
         bench_speed,
         bench_amrc,

@@ -12,9 +12,9 @@ import pytest
 
 import driftwise
 from driftwise import InputError
-from driftwise._tools.forecast.backtest import forecast_panel
-from driftwise._tools.forecast.cases import Input, Panel
-from driftwise._tools.forecast.smoothing import fading_mean
+from driftwise._tools.forecast.method.cases import Aim, Input, Panel
+from driftwise._tools.forecast.method.panel import forecast_panel
+from driftwise._tools.forecast.method.smoothing import fading_mean
 
 
 def run(frame, steps=3, **options):
@@ -138,13 +138,12 @@ def test_later_rows_change_no_forecast_from_an_earlier_origin():
     changed[:, cut + 1 :] = -30 * values[:, cut + 1 :] ** 2
     changed_prices[:, cut + 5 :] += 9
     first, second = (
-        forecast_panel(Panel(one, (7,), [Input("price", cells)], []), 4, 0.9, 0)
+        forecast_panel(Panel(one, (7,), [Input("price", cells)], []), Aim(4)).backtest
         for one, cells in ((values, prices), (changed, changed_prices))
     )
-    earlier = first.cases.origins <= cut
+    earlier = first.origins <= cut
     assert first.is_calibrated[earlier].sum() > 100
-    for name in ("prediction", "lower", "upper", "risk", "naive", "scale"):
-        before, after = getattr(first, name), getattr(second, name)
+    for before, after in zip((*first.said, *first[-2:]), (*second.said, *second[-2:]), strict=True):
         np.testing.assert_array_equal(before[earlier], after[earlier])
         assert (before != after)[~earlier].any()
 
@@ -227,6 +226,7 @@ def test_ragged_series_all_get_sound_forecasts():
     parts = {
         "whole": (50 + noise, slice(None)),
         "early": (50 + noise, slice(30)),
+        "paused": (np.where(np.arange(60) < 30, 50 + noise, np.nan), slice(None)),
         "late": (50 + noise, slice(45, None)),
         "single": (50 + noise, slice(59, None)),
         "rare": (generator.poisson(0.2, 60), slice(None)),
@@ -242,14 +242,22 @@ def test_ragged_series_all_get_sound_forecasts():
     assert (table.groupby("k").time.min() == "2024-03-01").all()
     assert table.prediction.between(table.lower, table.upper).all()
     means = table.drop(columns="time").groupby("k").mean()
-    expected = {"early": 50, "late": 50, "negative": -50, "rare": 0, "single": 50, "whole": 50}
+    expected = {
+        "early": 0,
+        "paused": 50,
+        "late": 50,
+        "negative": -50,
+        "rare": 0,
+        "single": 50,
+        "whole": 50,
+    }
     assert means.prediction.to_dict() == pytest.approx(expected | {"zero": 0}, abs=2.5)
-    assert min(means.risk.early, means.risk.single) > 1.5 * means.risk.whole
+    assert min(means.risk.paused, means.risk.single) > 1.5 * means.risk.whole
     assert means.lower.rare == 0 < means.upper.rare
     for words in ("'early' at 2024-01-30", "'single', has fewer", "'zero', has never", "'blank'"):
         assert warned(result, words)
-    assert result._history.column_names == ["k", "time", "actual"]
-    assert result._history.num_rows == frame.y.count()
+    assert warned(result, "taken to have ended")
+    assert np.count_nonzero(~np.isnan(result._view.actual)) == frame.y.count()
 
 
 def test_one_wild_value_is_set_aside_but_a_new_level_is_followed():

@@ -1,20 +1,17 @@
 """The report, used in headless Chromium. Its numbers are checked against the result and rows."""
 
 import base64
-import datetime
 import json
 import re
 import zlib
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from browser import Reader, cells, chart, chromium, number, reading, tooltip
 from helpers import ROOT, plain_frame
 
 import driftwise
-from driftwise._report.forecast_page import render_forecast_page
 from driftwise._report.page import render_page
 
 HOSTILE = "</script><img src=x onerror=alert(1)><b>$\\frac$ &lt; %{y}"
@@ -282,30 +279,27 @@ def test_ten_thousand_keys(reader):
     assert number(values["fast"]) == pytest.approx((last.y != last.prediction).mean(), abs=SHARE)
 
 
-def test_a_forecast_has_a_fan_for_each_series(reader):
-    days = [datetime.date(2025, 1, day) for day in range(1, 7)]
-    history = pa.table(
-        {"shop": ["a"] * 4 + [HOSTILE] * 4, "time": days[:4] * 2, "actual": range(8)}
-    )
-    said = np.array([40.0, 41, 8, 9])
-    predictions = pa.table(
-        {"shop": ["a", "a", HOSTILE, HOSTILE], "time": days[4:] * 2, "step": [1, 2] * 2}
-        | {"prediction": said, "lower": said - 1, "upper": said + 2, "risk": said / 10}
-    )
-    figures = {"forecasts": 9, "scaled_error": 0.6, "naive_scaled_error": 0.8, "mae": 1.5}
-    figures["coverage"] = 0.88
-    steps = [figures | {"step": step} for step in (1, 2)]
-    summary = {
-        "target": "sold", "series": 2, "step": "1 day", "steps": 2, "season": 7, "inputs": [],
-        "start": "2025-01-05", "end": "2025-01-06", "coverage": 0.9, "assumption": "If as before.",
-        "warnings": [], "backtest": figures | {"series": 2, "origins": 3, "steps": steps},
-    }  # fmt: skip
-    page = reader.open(render_forecast_page(summary, predictions, history))
-    assert answer(page, "baseline") == "25% less error"
+def test_a_forecast_has_a_fan_and_figures_for_each_series_and_names_the_hardest(reader, tmp_path):
+    days, generator = pd.date_range("2025-01-01", periods=50), np.random.default_rng(0)
+    sold = {"large": generator.normal(900, 40, 50), HOSTILE: generator.poisson(6, 50) + 0.0}
+    sold[HOSTILE][-3] = np.nan
+    frame = pd.DataFrame(sold, days).melt(var_name="shop", ignore_index=False).reset_index()
+    result = driftwise.forecast(frame, "value", time="index", series="shop", steps=2, quantiles=0.8)
+    result.report(tmp_path / "r.html")
+    page, backtest = reader.open((tmp_path / "r.html").read_text()), result.to_dict()["backtest"]
+    gain = 1 - backtest["scaled_error"] / backtest["naive_scaled_error"]
+    assert answer(page, "baseline") == f"{gain:.0%} less error"
+    assert answer(page, "hardest") == HOSTILE[:60]
+    assert page.locator("#series tbody th").first.inner_text() == HOSTILE
     page.get_by_role("button", name=HOSTILE).click()
+    said = result.predictions.to_pandas().query("shop == @HOSTILE").iloc[-1]
+    figures = [f"{one:.4g}" for one in said[["prediction", "lower", "upper", "risk", "q0.8"]]]
+    assert page.locator("#chosen tbody tr").last.locator("td").all_inner_texts() == figures
     fan = page.locator("#chosen .frame")
-    assert reading(fan, "End") == ("2025-01-06", {"forecast": "9", "90% interval": "8 to 11"})
-    assert reading(fan, "Home") == ("2025-01-01", {"actual": "4"})
+    at_end = {"forecast": figures[0], "90% interval": " to ".join(figures[1:3])}
+    assert reading(fan, "End") == ("2025-02-21", at_end)
+    assert reading(fan, "Home") == ("2025-01-01", {"actual": f"{sold[HOSTILE][0]:g}"})
+    assert page.evaluate("[...charts].some((one) => one.shown.series[1].y[47] === null)")
 
 
 @pytest.mark.parametrize("name", ["auto", "auto-regress", "fast-keyed"])

@@ -39,11 +39,11 @@ class ModelChoice(Checked):
     )  # fmt: skip
     estimate: str = option(
         "median", str, "median|mean", "What a quantity's prediction is. Only means add up.",
-        LEARNING, OnResume.FIXED, check=one_of("estimate", "median", "mean"),
+        f"{LEARNING} forecast", OnResume.FIXED, check=one_of("estimate", "median", "mean"),
     )  # fmt: skip
     quantiles: Sequence[float] = option(
         (), str, "P,P", "Also give these quantiles of a quantity: 0.1,0.9 adds q0.1 and q0.9.",
-        LEARNING, OnResume.FIXED, "float or sequence of float", quantile_levels,
+        f"{LEARNING} forecast", OnResume.FIXED, "float or sequence of float", quantile_levels,
         {"monitor": "Judge your model's quantiles: 0.1,0.9 reads the columns q0.1 and q0.9."},
     )  # fmt: skip
     seed: int = option(
@@ -106,6 +106,22 @@ class RunOptions(Checked):
         None, str, "FILE", "Inputs that are known in advance, by time and perhaps by series.",
         "forecast", python_type=_TABLE,
     )  # fmt: skip
+    every: str | None = option(
+        None, str, "hour|day|week|month", "Sum the rows into periods. A period with no row is 0.",
+        "forecast", check=one_of("every", "hour", "day", "week", "month"),
+    )  # fmt: skip
+    out_of_stock: str | None = option(
+        None, str, "COL", "Where this column is true, demand is unknown, whatever was sold.",
+        "forecast",
+    )  # fmt: skip
+    cumulative: bool = option(
+        False, bool, None, "Step k is the sum of steps 1 to k, as over a lead time.", "forecast"
+    )
+    totals: bool = option(
+        False, bool, None,
+        "Add totals, for each leading part of `series` and for all. It predicts means by default.",
+        "forecast",
+    )  # fmt: skip
     estimator: Any = option(
         None, str, "PATH", "A scikit-learn estimator's import path; histogram boosting by default.",
         "window", python_type="estimator or str",
@@ -118,7 +134,7 @@ class RunOptions(Checked):
         "evaluate window", check=whole_number("threads", 1, 1024),
     )  # fmt: skip
     scheduler: str | None = option(
-        None, str, "ADDRESS", "Run on this Dask scheduler's workers.", "evaluate window"
+        None, str, "ADDRESS", "Run on this Dask scheduler's workers.", "evaluate window forecast"
     )
     explain: int = option(
         0, int, "N", "Give the N inputs that moved each prediction most, as its reasons.",

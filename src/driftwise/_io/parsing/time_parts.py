@@ -14,11 +14,18 @@ from driftwise._base.errors import InputError, shown
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.parsing.columns import BadCellError
 from driftwise._io.parsing.labels import identity_of
-from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, TimeReader, parse_moment
+from driftwise._io.parsing.times import (
+    NO_ZONE,
+    NOT_A_DATE,
+    TimeReader,
+    parse_moment,
+    start_of_period,
+)
 from driftwise._io.parsing.zones import MICROSECOND, offset_of
 
 _CLOCK_UNITS = ((HOUR, 24), (60 * SECOND, 59), (SECOND, 60))  # each one's size, and largest count
 _CLOCK = re.compile(r"(\d\d?)[:.h](\d\d)(?:[:.](\d\d))?|(\d\d)(\d\d)(\d\d)?", re.ASCII)
+_PERIOD = re.compile(r"([qmw])(?:tr|uarter|k|eek)? ?(\d\d?)", re.IGNORECASE)
 _ORDER = (
     "Give `time` a date and then its clock, or the year, month, day, hour, minute and second in "
     "that order. Otherwise give `date_format` for the parts joined by spaces, such as "
@@ -58,6 +65,9 @@ def parts_reader(reader: TimeReader) -> Callable[[Sequence[Any] | None], tuple[i
 
 
 def _date_of(year: str, month: str, day: str = "1") -> datetime.date:
+    if (period := _PERIOD.fullmatch(month)) and day == "1":
+        with suppress(ValueError):
+            return start_of_period(int(year), period[1], int(period[2])).date()
     number = int(month) if month.isdecimal() else parser.parserinfo().month(month)
     try:
         return datetime.date(int(year), number or 0, int(day))

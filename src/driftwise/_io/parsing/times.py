@@ -28,6 +28,9 @@ _SMALLEST_EPOCH = 1e8  # seconds, in 1973; a smaller number is a count of steps
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?!\d)")
 COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])((\d\d){0,3}|\d{9})")
 _SHORT_DATE = re.compile(r"(\d\d)[./-](\d\d)[./-](\d\d)(?!\d)")
+_PERIOD = r"(?P<unit>q|qtr|quarter|m|w|wk|week) ?(?P<number>\d\d?)"
+_YEAR_AND_PERIOD = re.compile(rf"(?P<year>\d{{4}})[ /_-]?{_PERIOD}", re.IGNORECASE)
+_PERIOD_AND_YEAR = re.compile(rf"{_PERIOD},?[ /_-](?P<year>\d{{4}})", re.IGNORECASE)
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00(:00)?(?![:.\d]))")
 _ISO_OFFSET = r"(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _ZONE_HOURS = {
@@ -181,14 +184,14 @@ class TimeReader:
             seconds = round(86_400 * float(text.replace(",", ".")))
             return datetime.datetime(1899, 12, 30) + datetime.timedelta(seconds=seconds)
         if self.date_format:
-            return datetime.datetime.strptime(text, self.date_format)
+            return _in_format(text, self.date_format)
         if len(text) > 100:
             raise ValueError
         if text.isdecimal():
             return _compact_date(text)
-        if match := re.fullmatch(r"(\d{4})[ -]?Q([1-4])", text):
-            return datetime.datetime(int(match[1]), 3 * int(match[2]) - 2, 1)
-        if re.fullmatch(r"\d{4}-W\d\d(-\d)?", text):
+        if match := _YEAR_AND_PERIOD.fullmatch(text) or _PERIOD_AND_YEAR.fullmatch(text):
+            return start_of_period(int(match["year"]), match["unit"][0], int(match["number"]))
+        if re.fullmatch(r"\d{4}-W\d\d-\d", text):
             return datetime.datetime.fromisoformat(text)
         self._check_month_name(text)
         if match := _DAY_AND_MONTH.search(text):
@@ -205,6 +208,20 @@ class TimeReader:
                     "Use one order"
                 )
         return parse_moment(text, bool(match and self.day_first), default_year, self._centuries())
+
+
+def start_of_period(year: int, unit: str, number: int) -> datetime.datetime:
+    """`unit` is Q, M or W. Weeks are those of ISO 8601."""
+    if unit.upper() == "W":
+        return datetime.datetime.fromisocalendar(year, number, 1)
+    return datetime.datetime(year, 3 * number - 2 if unit.upper() == "Q" else number, 1)
+
+
+def _in_format(text: str, form: str) -> datetime.datetime:
+    """`strptime` passes over a week that has no weekday, so it is given the week's first."""
+    if re.search("%[WUV]", form) and not re.search("%[aAwudj]", form):
+        text, form = f"{text} {7 if '%U' in form else 1}", f"{form} %u"
+    return datetime.datetime.strptime(text, form)
 
 
 class _FixedCenturies(parser.parserinfo):

@@ -1,27 +1,40 @@
 // Puts the fan chart, the table of series and the backtest into the report of a forecast.
 
 function fanChart(parent, fan, name, data) {
-  const x = [...fan.past, ...fan.coming];
-  const ahead = (values) => [...fan.past.map(() => null), ...values];
+  const { past, coming } = data.series;
+  // A sum over steps is on another scale than the values, so it is drawn by itself.
+  const before = data.cumulative ? [] : past;
+  const x = [...before, ...coming];
+  const [predicted, lower, upper] = fan.figures.map((values) => [...before.map(() => null), ...values]);
   const interval = `${+(100 * data.coverage).toFixed(4)}% interval`;
   const series = [
-    { name: "forecast", look: LOOKS.model, y: ahead(fan.predicted) },
-    { name: "actual", look: LOOKS.actual, y: [...fan.actual, ...fan.coming.map(() => null)] },
-    { name: interval, look: LOOKS.band, low: ahead(fan.lower), high: ahead(fan.upper) },
+    { name: "forecast", look: LOOKS.model, y: predicted },
+    { name: "actual", look: LOOKS.actual, y: x.map((_, i) => (i < before.length ? fan.actual[i] : null)) },
+    { name: interval, look: LOOKS.band, low: lower, high: upper },
   ];
-  if (fan.coming.length === 1) {
+  if (coming.length === 1) {
     // One step makes no band.
-    series.push({ name: "its ends", look: { ...LOOKS.model, width: 1 }, x: [x.at(-1), x.at(-1)], y: [fan.lower[0], fan.upper[0]] });
+    series.push({ name: "its ends", look: { ...LOOKS.model, width: 1 }, x: [x.at(-1), x.at(-1)], y: [lower.at(-1), upper.at(-1)] });
   }
-  const flags = fan.past.length ? [{ x: fan.past.at(-1) }] : [];
+  const flags = before.length ? [{ x: before.at(-1) }] : [];
   return new Chart(parent, {
     title: name === data.target ? short(name) : `${short(data.target)} for ${UNITS.text(name)}`,
-    note: "The dotted line is the last known value.",
+    note: data.cumulative ? "Each point is the sum of the steps up to it." : "The dotted line is the end of the history. A break in the line is a step with no value.",
     axis: new Axis(data.axis, x[0], x.at(-1)),
     unit: "number",
     fromZero: false,
     content: () => ({ x, series, flags, heading: (i) => spanWords(data.axis, x[i]) }),
   });
+}
+
+function fillFigures(table, fan, data) {
+  const heading = (scope) => (text) => element("th", { scope }, text);
+  const line = (time, step) => {
+    const cells = fan.figures.map((values) => element("td", {}, written(values[step], "number")));
+    return element("tr", {}, heading("row")(spanWords(data.axis, time)), ...cells);
+  };
+  const header = element("tr", {}, ...["time", ...data.figures].map(heading("col")));
+  table.replaceChildren(element("thead", {}, header), element("tbody", {}, ...data.series.coming.map(line)));
 }
 
 function backtestCharts(parent, { steps, coverage }) {
@@ -54,6 +67,7 @@ start((data) => {
   const show = (index) => {
     fan?.remove();
     fan = fanChart(chosen.querySelector(".charts"), fans[index], rows[index][0], data);
+    fillFigures(chosen.querySelector("table"), fans[index], data);
     mark?.(index);
   };
   const choose = (index) => {
@@ -61,8 +75,8 @@ start((data) => {
     chosen.querySelector("h2").focus({ preventScroll: true });
     chosen.scrollIntoView({ block: "nearest" });
   };
-  const meanForecast = 2;
-  const mark = table && sortableTable(table, data.series, meanForecast, choose, fans.length);
+  const relativeError = 4;
+  const mark = table && sortableTable(table, data.series, relativeError, choose, fans.length);
   show(0);
   if (backtest) backtestCharts(backtest, data);
   return () => fan.axis;

@@ -124,7 +124,7 @@ def find_shift(
         start = place + 1
         factor = _dependence(series, start, len(places) - start)
         # Spells among rows that hardly varied, as a flawless model's do, say little of these.
-        swelling = variances[place] / (usual_variance[place] * weights[place] + 1e-300)
+        swelling = variances[place] / (usual_variance[place] * weights[place] + 1e-100)
         factor = max(factor / max(swelling / _FAR_MORE_VARIED, 1), 1)
         shift = Shift(int(places[start]), usual[place], now[place], scores[place] / np.sqrt(factor))
         if shift.score >= sure and not _has_passed(series, start, shift, factor):

@@ -2,23 +2,22 @@
 
 import dataclasses
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from driftwise._base.errors import InputError
 from driftwise._base.files import check_writable
-from driftwise._compiled.state import Longs
-from driftwise._config.settings import settings_for, takes_options
+from driftwise._config.settings import Settings, settings_for, takes_options
+from driftwise._jobs.cluster.replay import connected
+from driftwise._learners.gradient_trees.library import library
 from driftwise._report.tables import write_tables
-from driftwise._tools.forecast.backtest import Forecasts, forecast_panel
-from driftwise._tools.forecast.job import Job, load_job
+from driftwise._tools.forecast.method.cases import Aim
+from driftwise._tools.forecast.method.panel import here, on_cluster
+from driftwise._tools.forecast.outcome import forecast_job, predictions_of, view_of
 from driftwise._tools.forecast.result import ForecastResult
-from driftwise._tools.forecast.summary import backtest_summary, backtest_warnings
-
-_SHOWN_HORIZONS, _LEAST_SHOWN = 4, 60  # of the history, for a chart beside the forecast
+from driftwise._tools.forecast.summary import summary_of
+from driftwise._tools.forecast.tables.job import load_job
 
 
 @takes_options("forecast")
@@ -50,81 +49,42 @@ def forecast(data: Any, target: str | None, **options: Any) -> ForecastResult:
     2025-12-01 20
     """
     asked = settings_for("forecast", options, target=target)
-    run, coverage, seed = asked.run, asked.risk.coverage, asked.choice.seed
-    predictions, report, future = run.predictions, run.report, run.future
-    if target is None:
-        raise InputError("name the column to forecast with `target`")
-    if not asked.roles.time:
-        raise InputError("name the column of dates, times or step numbers with `time`")
-    if run.steps is None:
-        raise InputError("say how far ahead to forecast with `steps`")
-    path = None if isinstance(predictions, bool) else predictions
+    run, choice = asked.run, asked.choice
+    _check(asked)
+    path = None if isinstance(run.predictions, bool) else run.predictions
     if path not in (None, "-"):
-        check_writable(path, data, future)
-    if report:
-        check_writable(report, data, future, path)
-    roles = dataclasses.replace(asked.roles, by=run.series)
-    job = load_job(data, future, roles, asked.read, run.steps)
-    said = forecast_panel(job.panel, int(job.ahead.max()), coverage, seed)
-    coming = np.flatnonzero(np.isnan(said.actual)).reshape(len(job.panel.values), -1)[
-        :, job.ahead - 1
-    ]
+        check_writable(path, data, run.future)
+    if run.report:
+        check_writable(run.report, data, run.future, path)
+    library()
+    with ExitStack() as stack:
+        spread = (
+            on_cluster(stack.enter_context(connected(run.scheduler))) if run.scheduler else here
+        )
+        job = load_job(
+            data, dataclasses.replace(asked.roles, by=run.series), asked.read, run, stack
+        )
+        is_mean = choice.estimate == "mean" or (run.totals and "estimate" not in asked.given)
+        aim = Aim(
+            int(job.ahead.max()), asked.risk.coverage, choice.seed, is_mean,
+            tuple(choice.quantiles), run.cumulative,
+        )  # fmt: skip
+        outcome = forecast_job(job, aim, run.totals, spread)
     name = Path(data).name if isinstance(data, str | os.PathLike) else ""
-    result = ForecastResult(
-        _summary(job, said, coming, coverage), _predictions(job, said, coming), _recent(job), name
-    )
+    result = ForecastResult(summary_of(outcome), predictions_of(outcome), view_of(outcome, name))
     if path is not None:
         write_tables([result.predictions], path)
-    if report:
-        result.report(report)
+    if run.report:
+        result.report(run.report)
     return result
 
 
-def _summary(job: Job, said: Forecasts, coming: Any, coverage: float) -> dict[str, Any]:
-    timeline, steps = job.history.timeline, len(job.ahead)
-    backtest = backtest_summary(said, int(job.ahead.max()))
-    calibrated = int(said.is_calibrated[coming[0]].sum())
-    reach = len(backtest["steps"]) if calibrated == steps else calibrated
-    return {
-        "target": job.target,
-        "rows": len(job.history.rows.numbers),
-        "series": len(coming),
-        "gaps": job.history.gaps,
-        "step": str(timeline.grid),
-        "season": job.panel.seasons[0] if job.panel.seasons else None,
-        "steps": steps,
-        "start": timeline.text_at(timeline.last + job.ahead[0]),
-        "end": timeline.text_at(timeline.last + job.ahead[-1]),
-        "inputs": [one.name for one in job.panel.inputs],
-        "left_out": job.left_out,
-        "coverage": coverage,
-        "assumption": (
-            f"Intervals hold {100 * coverage:g}% of values, on average over the series, if each "
-            "step's errors stay like those in the backtest."
-            + " That took the inputs as they turned out, so errors in `future` are not allowed for."
-            * bool(job.panel.inputs)
-        ),
-        "backtest": backtest,
-        "warnings": job.warnings + backtest_warnings(backtest, reach, coverage),
-    }
-
-
-def _table(job: Job, series: Longs, columns: dict[str, Any]) -> pa.Table:
-    return pa.table({name: one.take(series) for name, one in job.names.items()} | columns)
-
-
-def _predictions(job: Job, said: Forecasts, coming: Any) -> pa.Table:
-    series, steps = np.indices(coming.shape).reshape(2, -1)
-    columns = {"time": job.history.timeline.column(job.times).take(steps), "step": steps + 1}
-    for name in ("prediction", "lower", "upper", "risk"):
-        columns[name] = getattr(said, name)[coming.ravel()]
-    return _table(job, series, columns)
-
-
-def _recent(job: Job) -> pa.Table:
-    timeline, count = job.history.timeline, max(_SHOWN_HORIZONS * len(job.ahead), _LEAST_SHOWN)
-    columns = np.arange(timeline.last + 1)[-count:]
-    values = job.panel.values[:, columns]
-    series, places = np.nonzero(~np.isnan(values))
-    times = timeline.column(timeline.utc_times(columns)).take(places)
-    return _table(job, series, {"time": times, "actual": values[series, places]})
+def _check(asked: Settings) -> None:
+    if asked.roles.target is None:
+        raise InputError("name the column to forecast with `target`")
+    if not asked.roles.time:
+        raise InputError("name the column of dates, times or step numbers with `time`")
+    if asked.run.steps is None:
+        raise InputError("say how far ahead to forecast with `steps`")
+    if asked.run.totals and not asked.run.series:
+        raise InputError("`totals` sums series, so name their columns with `series`")

@@ -10,9 +10,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from driftwise._base.files import PathLike, atomic
+from driftwise._report.forecast_page import ForecastView, render_forecast_page
 from driftwise._report.grids import Grid
 from driftwise._report.sentences import figure
 from driftwise._report.terminal import as_text, printable, table_of
+from driftwise._tools.forecast.tables.timeline import counted
 
 _LISTED_STEPS = 16
 _LISTED_COLUMNS = 15
@@ -24,7 +26,7 @@ class ForecastResult:
     Attributes
     ----------
     predictions : pyarrow.Table
-        The series' columns, then time, step, prediction, lower, upper and risk.
+        The series' columns, then time, step, prediction, lower, upper, risk and any quantiles.
     warnings : list of str
         Doubts about the data or the result.
 
@@ -37,14 +39,11 @@ class ForecastResult:
     (3, 7)
     """
 
-    def __init__(
-        self, summary: dict[str, Any], predictions: pa.Table, history: pa.Table, name: str
-    ) -> None:
-        self._name = name
+    def __init__(self, summary: dict[str, Any], predictions: pa.Table, view: ForecastView) -> None:
         self.predictions = predictions
         self.warnings: list[str] = summary["warnings"]
         self._summary = summary
-        self._history = history  # each series' latest values: its columns, time and actual
+        self._view = view
 
     def to_dict(self) -> dict[str, Any]:
         """A copy of all the figures, as `--json` prints them."""
@@ -63,9 +62,7 @@ class ForecastResult:
             file.write(page)
 
     def _page(self) -> str:
-        from driftwise._report.forecast_page import render_forecast_page
-
-        return render_forecast_page(self._summary, self.predictions, self._history, self._name)
+        return render_forecast_page(self._summary, self._view)
 
     def _repr_html_(self) -> str:
         from driftwise._report.document import framed
@@ -89,35 +86,46 @@ def _line(label: str, figures: dict[str, Any]) -> list[str]:
         *("–" if value is None else f"{value:.3f}" for value in scaled),
         figure(figures["mae"]),
         figure(figures["mean_risk"]),
-        figure(figures["coverage"], as_share=True),
+        *(
+            figure(one, as_share=True)
+            for one in (figures["coverage"], *figures["quantiles"].values())
+        ),
         f"{figures['forecasts']:,}",
     ]
 
 
-def _verdict(backtest: dict[str, Any], season: int | None) -> str:
-    ours, naive = backtest["scaled_error"], backtest["naive_scaled_error"]
+def _verdict(summary: dict[str, Any]) -> str:
+    backtest, season, is_mean = (
+        summary["backtest"],
+        summary["season"],
+        summary["estimate"] == "mean",
+    )
+    measure = "rmse" if is_mean else "scaled_error"
+    ours, naive, total = backtest[measure], backtest[f"naive_{measure}"], backtest["total_ratio"]
     rival = f"the value {season:,} steps before" if season else "the last value"
     if not naive:
         return f"The naive forecast repeats {rival}. It left no error to compare with."
     lost = [
-        one
-        for one in backtest["steps"]
-        if (one["scaled_error"] or 0) > (one["naive_scaled_error"] or 0)
+        one for one in backtest["steps"] if (one[measure] or 0) > (one[f"naive_{measure}"] or 0)
     ]
     return (
-        f"The error was {abs(ours / naive - 1):.0%} {'higher' if ours > naive else 'lower'} than "
-        f"that of the naive forecast, which repeats {rival}."
-        + f" It lost to that at {len(lost):,} of {len(backtest['steps']):,} steps."
-        * bool(lost)
+        f"The {'RMSE' if is_mean else 'error'} was {abs(ours / naive - 1):.0%} "
+        f"{'higher' if ours > naive else 'lower'} than that of the naive forecast, which repeats "
+        f"{rival}."
+        + f" It lost to that at {len(lost):,} of {len(backtest['steps']):,} steps." * bool(lost)
+        + (f" The predictions summed to {total:.0%} of the values." if is_mean and total else "")
     )
 
 
 def forecast_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
     backtest = summary["backtest"]
+    totals = f" and {counted(summary['totals'], 'total')}" * bool(summary["totals"])
     yield Text(
-        f"Forecast {printable(summary['target'])} for {summary['series']:,} series, from "
+        f"Forecast {printable(summary['target'])} for {summary['series']:,} series{totals}, from "
         f"{summary['start']} to {summary['end']}, in steps of {summary['step']}."
     )
+    summed = " of the sum up to its step" * summary["cumulative"]
+    yield Text(f"  each prediction is the {summary['estimate']}{summed}")
     if summary["inputs"]:
         yield Text(f"  known in advance: {_listed(summary['inputs'])}")
     if summary["left_out"]:
@@ -128,9 +136,15 @@ def forecast_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
         steps = backtest["steps"]
         places = np.unique(np.linspace(0, len(steps) - 1, _LISTED_STEPS).round().astype(int))
         rows = [_line(str(steps[at]["step"]), steps[at]) for at in places]
-        header = ["step", "scaled error", "naive", "MAE", "mean risk", "coverage", "forecasts"]
+        header = ["step", "scaled error", "naive", "MAE", "mean risk", "coverage"]
+        header += [*(f"≤ {name}" for name in backtest["quantiles"]), "forecasts"]
+        rows.append(_line("all", backtest))
+        if (of_totals := summary["totals_backtest"]) and of_totals["forecasts"]:
+            rows.append(_line("totals", of_totals))
         title = f"Backtest of {backtest['series']:,} series from {backtest['origins']:,} origins"
         yield Text()
-        yield table_of(Grid(title, header, [*rows, _line("all", backtest)]))
-        yield Text(_verdict(backtest, summary["season"]))
+        yield table_of(Grid(title, header, rows))
+        yield Text(_verdict(summary))
+    if hardest := [f"{one['series']} ({one['relative_risk']:.0%})" for one in summary["hardest"]]:
+        yield Text(f"Hardest, by expected error over size: {printable('; '.join(hardest))}.")
     yield Text(summary["assumption"])

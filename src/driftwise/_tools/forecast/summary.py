@@ -1,70 +1,159 @@
-"""The backtest's figures, and what they mean for the user."""
+"""A forecast's figures, above all its backtest's, and what they mean for the user."""
 
 from typing import Any
 
 import numpy as np
 
-from driftwise._tools.forecast.backtest import Forecasts
-from driftwise._tools.forecast.model import MEMBERS
-from driftwise._tools.forecast.timeline import counted
+from driftwise._config.checks import quantile_name
+from driftwise._tools.forecast.method.backtest import Backtest
+from driftwise._tools.forecast.method.cases import Aim
+from driftwise._tools.forecast.method.model import MEMBERS
+from driftwise._tools.forecast.method.panel import Forecasts
+from driftwise._tools.forecast.method.paths import FIRST_QUANTILE
+from driftwise._tools.forecast.outcome import Outcome
+from driftwise._tools.forecast.tables.timeline import counted
 
 _COVERAGE_SLACK = 0.05  # a backtest that falls shorter than this is worth a warning
+_TOTAL_SLACK = 0.1
 _LEAST_ORIGINS = 10
+_HARDEST = 5
 
 
 def _mean(values: Any) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def _figures(said: Forecasts, chosen: Any) -> dict[str, Any]:
-    actual, scale = said.actual[chosen], said.scale[chosen]
-    errors, has_scale = np.abs(said.prediction[chosen] - actual), scale > 0
-    naive_errors, tested = np.abs(said.naive[chosen] - actual), said.is_calibrated[chosen]
-    covered = (said.lower[chosen] <= actual) & (actual <= said.upper[chosen])
+def _figures(test: Backtest, are_held: Any, steps: slice, aim: Aim) -> dict[str, Any]:
+    are_known = ~np.isnan(test.actual[:, steps])
+    parts: list[Any] = [
+        test.actual,
+        test.scale,
+        test.naive,
+        test.is_calibrated,
+        are_held,
+        *test.said,
+    ]
+    actual, scale, naive, tested, held, said, quantiles, risk = (
+        one[:, steps][are_known] for one in parts
+    )
+    errors, has_scale = np.abs(said - actual), scale > 0
+    met = (actual[:, None] <= quantiles[:, FIRST_QUANTILE:])[tested]
     return {
         "forecasts": len(actual),
         "scaled_error": _mean(errors[has_scale] / scale[has_scale]),
-        "naive_scaled_error": _mean(naive_errors[has_scale] / scale[has_scale]),
+        "naive_scaled_error": _mean(np.abs(naive - actual)[has_scale] / scale[has_scale]),
         "mae": _mean(errors),
-        "mean_risk": _mean(said.risk[chosen][tested]),
+        "rmse": float(np.sqrt(np.mean(errors**2))) if len(errors) else None,
+        "naive_rmse": float(np.sqrt(np.mean((naive - actual) ** 2))) if len(errors) else None,
+        "total_ratio": float(said.sum() / actual.sum())
+        if actual.sum() > abs(actual).sum() / 2
+        else None,
+        "mean_risk": _mean(risk[tested]),
         "intervals": int(tested.sum()),
-        "coverage": _mean(covered[tested]),
+        "coverage": _mean(held[tested]),
+        "quantiles": dict(zip(map(quantile_name, aim.quantiles), map(_mean, met.T), strict=True)),
     }
 
 
-def backtest_summary(said: Forecasts, steps: int) -> dict[str, Any]:
-    past = np.flatnonzero(~np.isnan(said.actual))  # in order of their steps
-    by_step = np.split(past, np.searchsorted(said.cases.steps[past], np.arange(2, steps + 2)))
+def _backtest(forecasts: Forecasts, aim: Aim) -> dict[str, Any]:
+    test, held = forecasts.backtest, forecasts.backtest.are_held()
+    are_tested = ~np.isnan(test.actual).all(1)
     return {
-        "origins": len(np.unique(said.cases.origins[past])),
-        "series": len(np.unique(said.cases.series[past])),
-        **_figures(said, past),
-        "blend": dict(zip(MEMBERS, said.blend.tolist(), strict=True)),
-        "steps": [{"step": at + 1, **_figures(said, by_step[at])} for at in range(steps)],
+        "origins": len(np.unique(test.origins[are_tested])),
+        "series": len(np.unique(test.series[are_tested])),
+        **_figures(test, held, slice(None), aim),
+        "blend": dict(zip(MEMBERS, forecasts.blend.tolist(), strict=True)),
+        "steps": [
+            {"step": at + 1, **_figures(test, held, slice(at, at + 1), aim)}
+            for at in range(aim.steps)
+        ],
     }
 
 
-def backtest_warnings(backtest: dict[str, Any], calibrated: int, coverage: float) -> list[str]:
-    """`calibrated` counts the steps whose intervals come from past errors."""
-    warnings, steps = [], len(backtest["steps"])
-    if backtest["origins"] < _LEAST_ORIGINS:
+def _warnings(backtest: dict[str, Any], reach: int, aim: Aim) -> list[str]:
+    warnings, is_short = [], backtest["origins"] < _LEAST_ORIGINS
+    if is_short:
         warnings.append(
             f"the history is too short for a sound backtest: it has room for "
             f"{counted(backtest['origins'], 'origin')}. Treat the forecast and its figures as rough"
         )
-    if calibrated < steps and (backtest["mae"] != 0 or backtest["origins"] < _LEAST_ORIGINS):
+    if reach < aim.steps and (backtest["mae"] != 0 or is_short):
         warnings.append(
-            f"the history is too short to calibrate intervals from step {calibrated + 1} on. They "
+            f"the history is too short to calibrate intervals from step {reach + 1} on. They "
             "assume that the error grows as the root of the step"
         )
-    if (backtest["scaled_error"] or 0) > (backtest["naive_scaled_error"] or 0) + 1e-6:
+    measure, words = ("rmse", "an RMSE") if aim.is_mean else ("scaled_error", "a scaled error")
+    ours, naive = backtest[measure] or 0, backtest[f"naive_{measure}"] or 0
+    if ours > naive + 1e-6:
         warnings.append(
-            f"in the backtest the forecast lost to the naive one, with a scaled error of "
-            f"{backtest['scaled_error']:.3g} against {backtest['naive_scaled_error']:.3g}"
+            f"in the backtest the forecast lost to the naive one, with {words} of {ours:.3g} "
+            f"against {naive:.3g}"
         )
-    if backtest["intervals"] and backtest["coverage"] < coverage - _COVERAGE_SLACK:
+    if backtest["intervals"] and backtest["coverage"] < aim.coverage - _COVERAGE_SLACK:
         warnings.append(
             f"in the backtest the intervals held only {backtest['coverage']:.0%} of the values, "
-            f"and not {100 * coverage:g}%. These may be too narrow as well"
+            f"and not {100 * aim.coverage:g}%. These may be too narrow as well"
+        )
+    for level, met in zip(aim.quantiles, backtest["quantiles"].values(), strict=True):
+        # Values that tie with a quantile, as zeros do, can only raise the share.
+        if met is not None and met < level - min(_COVERAGE_SLACK, 1 - level):
+            warnings.append(
+                f"in the backtest only {met:.0%} of the values were at or under "
+                f"{quantile_name(level)}"
+            )
+    ratio = backtest["total_ratio"]
+    if ratio is not None and abs(ratio - 1) > _TOTAL_SLACK and not is_short:
+        warnings.append(
+            f"in the backtest the predictions summed to {ratio:.0%} of the values"
+            + '. Medians do not add up: for stock or revenue, give `estimate="mean"`'
+            * (ratio < 1 and not aim.is_mean)
         )
     return warnings
+
+
+def summary_of(outcome: Outcome) -> dict[str, Any]:
+    job, aim, totals = outcome.job, outcome.aim, outcome.totals
+    timeline, count = job.history.timeline, len(job.history.names)
+    backtest = _backtest(outcome.parts, aim)
+    warnings = job.warnings + _warnings(backtest, outcome.parts.reach, aim)
+    of_totals = totals and _backtest(totals, aim)
+    if totals and of_totals:
+        own = _warnings(of_totals, totals.reach, aim)
+        warnings += [f"for the totals, {one}" for one in own if one not in warnings]
+        if not aim.is_mean:
+            warnings.append('the medians of totals are not sums of medians; see `estimate="mean"`')
+    risks = outcome.relative_risks()[:count]
+    hardest = np.argsort(-risks, kind="stable")[: _HARDEST * (count > 1)].tolist()
+    return {
+        "target": job.target,
+        "rows": int(job.history.rows.moments.counts.sum()),
+        "series": count,
+        "new": int(job.history.are_new.sum()),
+        "ended": int(job.history.have_ended.sum()),
+        "totals": len(outcome.names) - count,
+        "gaps": job.history.gaps,
+        "step": str(timeline.grid),
+        "season": job.panel.seasons[0] if job.panel.seasons else None,
+        "steps": len(job.ahead),
+        "start": timeline.text_at(timeline.last + job.ahead[0]),
+        "end": timeline.text_at(timeline.last + job.ahead[-1]),
+        "estimate": "mean" if aim.is_mean else "median",
+        "cumulative": aim.is_cumulative,
+        "inputs": list(dict.fromkeys(one.name for one in job.panel.inputs)),
+        "left_out": job.left_out,
+        "coverage": aim.coverage,
+        "assumption": (
+            f"Intervals hold {100 * aim.coverage:g}% of values, on average over the series, if "
+            "each step's errors stay like those in the backtest."
+            + " That took the inputs as they turned out, so errors in `future` are not allowed for."
+            * bool(job.panel.inputs)
+        ),
+        "hardest": [
+            {"series": outcome.label(at), "relative_risk": float(risks[at])}
+            for at in hardest
+            if risks[at] > 0
+        ],
+        "backtest": backtest,
+        "totals_backtest": of_totals,
+        "warnings": warnings,
+    }

@@ -1,11 +1,13 @@
 """Running figures along the rows of an array with gaps. Each reads nothing to its right."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from driftwise._compiled.state import Doubles2, Longs2
+from driftwise._compiled.kernel import kernel
+from driftwise._compiled.state import Doubles, Doubles2, Longs2
 
-_NEGLIGIBLE = 1e-4  # a smaller weight changes no forecast
 _WILD_RANGES = 20  # far past any feast or offer
 _VALUES_FOR_A_RANGE = 14  # two weeks of days
 
@@ -20,7 +22,7 @@ def latest_places(values: Doubles2, stride: int = 1) -> Longs2:
     return places.reshape(rows, -1)[:, :width]
 
 
-def carried(values: Doubles2, stride: int = 1) -> Doubles2:
+def carried(values: Any, stride: int = 1) -> Any:
     """With each gap filled by the latest value, a whole number of strides before it."""
     if not np.isnan(values).any():
         return values
@@ -28,32 +30,48 @@ def carried(values: Doubles2, stride: int = 1) -> Doubles2:
     return np.where(places < 0, np.nan, np.take_along_axis(values, places, axis=1))
 
 
-def _fading_sum(values: Doubles2, memory: float, stride: int) -> Doubles2:
-    """By doubling, so that it takes a few passes, and not one for each column."""
-    sums, kept = values.astype(float), 1 - 1 / memory
-    while kept > _NEGLIGIBLE and stride < sums.shape[1]:
-        sums[:, stride:] += kept * sums[:, :-stride]
-        kept, stride = kept * kept, 2 * stride
-    return sums
+@kernel
+def _fade(values: Doubles2, kept: float, stride: int, means: Doubles2, weights: Doubles) -> None:
+    for row in range(len(values)):
+        own, faded = values[row], means[row]
+        for column in range(len(own)):
+            weight, mean = 0.0, np.nan
+            if column >= stride:
+                weight, mean = kept * weights[column - stride], faded[column - stride]
+            if not np.isnan(own[column]):
+                weight += 1
+                mean = own[column] if weight == 1 else mean + (own[column] - mean) * (1 / weight)
+            weights[column], faded[column] = weight, mean
 
 
 def fading_mean(values: Doubles2, memory: float, stride: int = 1) -> Doubles2:
     """The exponentially weighted mean of about `memory` values, `stride` columns apart."""
-    are_known = ~np.isnan(values)
-    sums = _fading_sum(np.where(are_known, values, 0), memory, stride)
-    are_alike = (are_known == are_known[:1]).all()  # then one row of weights serves all
-    weights = _fading_sum(are_known[:1] if are_alike else are_known, memory, stride)
-    return carried(sums / np.where(weights > 0, weights, np.nan), stride)
+    means = np.empty(values.shape)
+    values = np.require(values, float, ["C", "W"])  # so that one compiled form serves
+    _fade(values, 1 - 1 / memory, stride, means, np.empty(values.shape[1]))
+    return means
 
 
-def running_mean(values: Doubles2) -> Doubles2:
-    counts = np.cumsum(~np.isnan(values), axis=1)
-    return np.asarray(np.nancumsum(values, axis=1) / np.where(counts > 0, counts, np.nan))
+def running_mean(values: Doubles2, stride: int = 1) -> Doubles2:
+    return fading_mean(values, np.inf, stride)
+
+
+def mean_of_known(values: Any, axis: int) -> Any:
+    """NaN where none is."""
+    counts = np.count_nonzero(~np.isnan(values), axis)
+    return np.nansum(values, axis) / np.where(counts > 0, counts, np.nan)
+
+
+def quotient(above: Any, below: Any, otherwise: Any = 0.0) -> Any:
+    """`otherwise` where `below` is not above 0."""
+    is_defined = below > 0
+    return np.where(is_defined, above / np.where(is_defined, below, 1), otherwise)
 
 
 def shifted(values: Doubles2, by: int) -> Doubles2:
     """Each column holds what stood `by` columns before it."""
-    moved = np.full(values.shape, np.nan)
+    moved = np.empty(values.shape)
+    moved[:, :by] = np.nan
     moved[:, by:] = values[:, : max(values.shape[1] - by, 0)]
     return moved
 

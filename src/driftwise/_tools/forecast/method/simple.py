@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2
-from driftwise._tools.forecast.cases import Cases
-from driftwise._tools.forecast.smoothing import (
+from driftwise._tools.forecast.method.adjusted import Adjusted
+from driftwise._tools.forecast.method.cases import Cases, EveryOrigin
+from driftwise._tools.forecast.method.smoothing import (
     carried,
     fading_mean,
     first_known,
@@ -15,7 +16,7 @@ from driftwise._tools.forecast.smoothing import (
 )
 
 _LEVEL_MEMORIES = (3, 10, 40)  # steps; about three times apart, so that any is near one of them
-_PROFILE_MEMORIES = (2, 7)  # seasons: a shape that changes, and one that is only noisy
+_PROFILE_MEMORIES = (1.3, 6)  # seasons: a shape that changes, and one that is only noisy
 _CORRECTION_MEMORIES = (1.5, 8)  # steps: a passing shock, and a new level
 _LONGEST_CORRECTION = 24  # steps; up to this, a new level is judged over a whole season
 _TREND_MEMORY = 12  # steps
@@ -37,13 +38,10 @@ class SimpleForecasts:
         self.levels = [fading_mean(values, memory) for memory in _LEVEL_MEMORIES]
         self.size = fading_mean(np.abs(values), max(self.season, _LEVEL_MEMORIES[1]))
         self.never_negative = ~np.logical_or.accumulate(values < 0, axis=1)
-        seasonal_changes = values - shifted(values, self.season)
-        changes = values - shifted(self.latest, 1)
-        self.scale = first_known(
-            running_mean(np.abs(seasonal_changes)), running_mean(np.abs(changes))
-        )
-        trend = fading_mean(seasonal_changes if seasons else changes, _TREND_MEMORY)
+        changes = values - shifted(values if seasons else self.latest, self.season)
+        trend = fading_mean(changes, _TREND_MEMORY)
         self.trend = np.nan_to_num(trend / self.season)
+        self.adjusted = Adjusted(values, self.season, self.never_negative)
         self.profiles = [
             self._profile(season, memory) for season in seasons for memory in _PROFILE_MEMORIES
         ]
@@ -59,7 +57,7 @@ class SimpleForecasts:
         corrections = [(fading_mean(errors, one), fading_mean(said, one)) for one in memories]
         return _Profile(season, means, corrections)
 
-    def ratio(self, cases: Cases, size: Any, other_size: Any) -> Doubles:
+    def ratio(self, cases: Cases | EveryOrigin, size: Any, other_size: Any) -> Doubles:
         """Errors and effects grow with the size of a quantity, unless it can be negative."""
         cushion = _CUSHION * cases.at_origin(self.size)
         below = np.abs(other_size) + cushion
@@ -67,20 +65,29 @@ class SimpleForecasts:
         ratio = (np.abs(size) + cushion) / np.where(applies, below, 1)
         return np.where(applies, np.minimum(ratio, _LARGEST_RATIO), 1)
 
-    def seasonal_naive(self, cases: Cases) -> Doubles:
-        same_season = cases.seasons_back(self.same_season, self.season)
-        return first_known(same_season, cases.at_origin(self.latest))
-
-    def of(self, cases: Cases) -> Doubles2:
-        """A row for each method, with NaN where it lacks the history. The first never does."""
+    def of(self, cases: Cases | EveryOrigin) -> list[Any]:
+        """Each method's forecasts, with NaN where it lacks the history. The first never does."""
         latest = cases.at_origin(self.latest)
         rise = cases.at_origin(self.trend) * (1 - _DAMPING**cases.steps) / (1 / _DAMPING - 1)
         forecasts = [latest, latest + rise, *map(cases.at_origin, self.levels)]
+        forecasts += self.adjusted.of(cases)
         if self.profiles:
-            forecasts.append(cases.seasons_back(self.same_season, self.season))
+            forecasts.append(same := cases.seasons_back(self.same_season, self.season))
+            seasons_ahead = -(-cases.steps // self.season)
+            forecasts.append(same + cases.at_origin(self.trend) * self.season * seasons_ahead)
         for season, means, corrections in self.profiles:
             forecasts.append(mean := cases.seasons_back(means, season))
             for errors, sizes in corrections:
                 ratio = self.ratio(cases, mean, cases.at_origin(sizes))
                 forecasts.append(mean + ratio * cases.at_origin(errors))
-        return np.array(forecasts)
+        floor = np.where(cases.at_origin(self.never_negative), 0, -np.inf)
+        return [np.maximum(one, floor) for one in forecasts]
+
+
+def seasonal_naive(values: Doubles2, season: int, cases: Cases) -> tuple[Doubles, Doubles]:
+    """Its forecasts, and its mean error one season ahead, by which errors are scaled."""
+    latest = carried(values)
+    said = cases.seasons_back(carried(values, season), season)
+    changes = values - shifted(values, season), values - shifted(latest, 1)
+    scales = [cases.at_origin(running_mean(np.abs(one))) for one in changes]
+    return first_known(said, cases.at_origin(latest)), first_known(*scales)

@@ -50,7 +50,7 @@ class Grid:
     anchor: int
     are_dates: bool
     months: int = 0  # if not 0, ticks fall in every so-manyth month
-    day: int = 0  # of that month, from 0, or its last if it has fewer
+    days: tuple[int, ...] = (0,)  # of that month, from 0, or its last if it has fewer
     open_ticks: tuple[int, ...] = (0,)  # within each cycle
     cycle: int = 1
 
@@ -60,8 +60,10 @@ class Grid:
     def _times_of(self, ticks: Longs) -> Longs:
         if not self.months:
             return self.anchor + ticks * self.length
-        months = _months_of(self.anchor) + ticks * self.months
-        days = np.minimum(_start_of(months) + self.day * DAY, _start_of(months + 1) - DAY)
+        whole, within = np.divmod(ticks, len(self.days))
+        months = _months_of(self.anchor) + whole * self.months
+        days = _start_of(months) + np.array(self.days)[within] * DAY
+        days = np.minimum(days, _start_of(months + 1) - DAY)
         return np.asarray(days + self.anchor % DAY)
 
     def times_at(self, places: Longs) -> Longs:
@@ -74,9 +76,23 @@ class Grid:
         places = cycles * len(self.open_ticks) + np.searchsorted(self.open_ticks, within)
         return places, np.abs(times - self.times_at(places)) / self.length
 
+    def starts_at(self, places: Longs) -> Longs:
+        """Of the periods that the places stand for. A month's last day stands for all up to it."""
+        if self.days[-1] == 30 and self.months:
+            return self.times_at(places - 1) // DAY * DAY + DAY
+        return self.times_at(places)
+
+    def periods_of(self, times: Longs) -> Longs:
+        """The place whose period holds each time."""
+        places = self.locate(times)[0]
+        places = places + (self.starts_at(places + 1) <= times)
+        return np.asarray(places - (self.starts_at(places) > times))
+
     @property
     def seasons(self) -> tuple[int, ...]:
         """In steps: the shortest two of a day, a week and a year."""
+        if len(self.days) == 2:
+            return 2, 24
         if self.months:
             return (12 // self.months,) if self.months in (1, 2, 3, 4, 6) else ()
         if not self.are_dates:
@@ -93,6 +109,8 @@ class Grid:
     def __str__(self) -> str:
         if not self.are_dates:
             return f"{self.length / SECOND:g}"
+        if len(self.days) == 2:
+            return "half a month"
         sizes = {"year": 12, "quarter": 3, "month": 1} if self.months else _UNITS
         whole = self.months or self.length
         unit = next((unit for unit, size in sizes.items() if whole % size == 0), "second")
@@ -108,6 +126,14 @@ class Grid:
         return text + f", on {' '.join(_WEEKDAYS[day] for day in days)}" * (len(days) < 7)
 
 
+PERIODS = {
+    "hour": Grid(HOUR, 0, True),
+    "day": Grid(DAY, 0, True),
+    "week": Grid(_WEEK, 4 * DAY, True),  # from Monday
+    "month": Grid(_MONTH, 0, True, 1),
+}
+
+
 def grids_for(times: Longs, series: Longs, are_dates: bool) -> Iterator[Grid]:
     """Those that the gaps within each series suggest, the likeliest first."""
     order, distinct = np.lexsort((times, series)), np.unique(times)
@@ -119,6 +145,8 @@ def grids_for(times: Longs, series: Longs, are_dates: bool) -> Iterator[Grid]:
     length = _usual(gaps[(gaps >= short) & (gaps < 1.5 * short)])
     if are_dates and (months := round(length / _MONTH)):
         yield _monthly(distinct, months)
+    if are_dates and abs(length / _MONTH - 0.5) < 0.1:
+        yield _half_monthly(distinct)
     yield (grid := _fixed(times, length, are_dates))
     # Rows for the days with a sale, say, are seldom one step apart.
     if (grid.locate(times)[1] > 0).mean() > _MANY_OFF_STEP and not (gaps % gaps.min()).any():
@@ -139,7 +167,17 @@ def _monthly(times: Longs, months: int) -> Grid:
     at_end = (_months_of(times + DAY) != own).mean() > 0.5
     day = 30 if at_end else _commonest((times - _start_of(own)) // DAY)[0]
     anchor = int(_start_of(own[-1])) + min(day, 27) * DAY + _commonest(times % DAY)[0]
-    return Grid(months * _MONTH, anchor, True, months, day)
+    return Grid(months * _MONTH, anchor, True, months, (day,))
+
+
+def _half_monthly(times: Longs) -> Grid:
+    own = _months_of(times)
+    days = np.where(_months_of(times + DAY) != own, 30, (times - _start_of(own)) // DAY)
+    common = _commonest(days)[0]
+    other = _commonest(np.append(days[np.abs(days - common) > 7], (common + 15) % 30))[0]
+    first, second = sorted((common, other))
+    anchor = int(_start_of(own[-1])) + first * DAY + _commonest(times % DAY)[0]
+    return Grid(_MONTH // 2, anchor, True, 1, (first, second))
 
 
 def _fixed(times: Longs, length: int, are_dates: bool) -> Grid:

@@ -1,0 +1,1 @@
+"""The one fitter of boosted trees, for `auto` and for forecasts."""

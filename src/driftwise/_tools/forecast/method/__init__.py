@@ -1,0 +1,1 @@
+"""How a panel of series is forecast."""

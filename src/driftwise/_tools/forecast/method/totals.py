@@ -1,0 +1,89 @@
+"""Totals: each is forecast as a series of its own, and then all means are made to add up."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from driftwise._base import spill
+from driftwise._compiled.state import Doubles2, Longs
+from driftwise._tools.forecast.method.cases import Aim, Panel
+from driftwise._tools.forecast.method.paths import Paths
+from driftwise._tools.forecast.method.smoothing import carried, fading_mean, first_known, quotient
+
+_GAP_MEMORY = 4  # seasons or steps, of the mean that fills a part's gap
+
+
+def _summed(groups: Longs, values: Any, sums: Any = None) -> Any:
+    """`groups` rise."""
+    sums = np.zeros((groups[-1] + 1, *values.shape[1:])) if sums is None else sums
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    sums[groups[starts]] += np.add.reduceat(values, starts)
+    return sums
+
+
+def panel_of_totals(panel: Panel, levels: list[Longs], have_ended: Any) -> Panel:
+    """`levels` give each series its group, from the finest totals to the one of all.
+
+    A part's gap is filled with its usual value, unless most of the total is missing. An input is
+    the mean of the parts', by their sizes.
+    """
+    season, width = min(panel.seasons, default=1), panel.last + 1
+    numbers = [one for one in panel.inputs if len(one.cells) > 1 and not one.is_category]
+    widths = [width, width, width, *(one.cells.shape[1] for one in numbers for _ in range(2))]
+    sums = [[np.zeros((groups[-1] + 1, one)) for one in widths] for groups in levels]
+    for piece in spill.pieces(panel.values, *(one.cells for one in numbers)):
+        values = panel.values[piece]
+        usual = (fading_mean(values, _GAP_MEMORY, stride) for stride in (season, 1))
+        filled = np.nan_to_num(first_known(values, *usual))
+        filled[have_ended[piece, None] & np.isnan(carried(values[:, ::-1])[:, ::-1])] = 0
+        parts = [
+            filled,
+            np.abs(filled) * np.isnan(values),
+            ~np.isnan(values) * (abs(filled) + 1e-300),
+        ]
+        sizes = np.abs(filled).mean(1, keepdims=True)
+        for one in numbers:
+            parts += [np.nan_to_num(one.cells[piece]) * sizes, ~np.isnan(one.cells[piece]) * sizes]
+        for groups, own in zip(levels, sums, strict=True):
+            for part, total in zip(parts, own, strict=True):
+                _summed(groups[piece], part, total)
+    values, guessed, seen, *cells = map(np.vstack, zip(*sums, strict=True))
+    inputs = [one for one in panel.inputs if len(one.cells) == 1]
+    for one, above, below in zip(numbers, cells[::2], cells[1::2], strict=True):
+        inputs.append(one._replace(cells=quotient(above, below, np.nan).astype(np.float32)))
+    values[guessed >= seen] = np.nan
+    return dataclasses.replace(panel, values=values, inputs=inputs, groups=[])
+
+
+def _moved(paths: Paths, means: Doubles2, aim: Aim) -> Paths:
+    quantiles = paths.quantiles + (means - paths.prediction)[:, :, None]
+    quantiles = np.where(paths.quantiles < 0, quantiles, quantiles.clip(0) * (paths.quantiles > 0))
+    return Paths(means, quantiles, paths.risk).in_order(aim)
+
+
+def reconciled(parts: Paths, totals: Paths, levels: list[Longs], aim: Aim) -> tuple[Paths, Paths]:
+    """By least squares, with each forecast weighted by its own expected error.
+
+    In a tree that takes one pass up, to pool each total with its parts, and one down.
+    """
+    sizes = np.cumsum([0, *(groups[-1] + 1 for groups in levels)])
+    means, variances, parents = [parts.prediction], [parts.risk**2], []
+    below = np.arange(len(parts.risk))
+    for index, groups in enumerate(levels):
+        parents.append(groups[np.flatnonzero(np.diff(below, prepend=-1))])
+        own, below = totals.take(slice(*sizes[index : index + 2])), groups
+        summed, variance = _summed(parents[-1], means[-1]), _summed(parents[-1], variances[-1])
+        trust = quotient(variance, variance + own.risk**2) * (own.risk > 0)
+        means.append(summed + trust * (own.prediction - summed))
+        variances.append((1 - trust) * variance)
+    for index in reversed(range(len(levels))):
+        parent, mean, variance = parents[index], means[index], variances[index]
+        gaps = quotient(means[index + 1] - _summed(parent, mean), _summed(parent, variance))
+        means[index] = mean + variance * gaps[parent]
+    never_negative = (parts.quantiles >= 0).all((1, 2))[:, None]
+    bottom = np.where(never_negative, means[0].clip(0), means[0])
+    if aim.is_cumulative:
+        bottom = np.where(never_negative, np.maximum.accumulate(bottom, 1), bottom)
+    summed = np.vstack([_summed(groups, bottom) for groups in levels])
+    return _moved(parts, bottom, aim), _moved(totals, summed, aim)

@@ -1,0 +1,1 @@
+"""From the tables that users have to a panel of series."""
