@@ -152,8 +152,9 @@ def forecast_totals():
                 one.stack().rename("target").reset_index()
                 for one in (wide[:end], wide[end:][:steps])
             )
-            said = _ours(past.assign(group=past.series.str.split("/").str[0]), steps,
-                         series=["group", "series"], totals=True).query("series.isna()")  # fmt: skip
+            grouped = past.assign(group=past.series.str.split("/").str[0])
+            said = _ours(grouped, steps, series=["group", "series"], totals=True)
+            said = said[said.series.isna()]
             said = said.assign(series=("all/" + said.group).fillna("all"))
             theirs = _peer("hierarchy", past, coming, season)
             parts.append(

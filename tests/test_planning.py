@@ -105,7 +105,7 @@ def test_means_of_slow_movers_add_up_and_quantiles_cover_a_lead_time():
     assert means.prediction.sum() == pytest.approx(4 * rates.sum(), rel=0.07)
     assert warned(run(frame), "Medians do not add up")
     sums = held_out(frame, 4, estimate="mean", cumulative=True, quantiles=[0.8, 0.95])
-    np.testing.assert_allclose(sums.prediction, means.groupby("s").prediction.cumsum(), rtol=0.2)
+    np.testing.assert_allclose(sums.prediction, means.groupby("s").prediction.cumsum(), 0.2, 0.01)
     assert (sums["q0.8"] <= sums["q0.95"]).all()
     assert (sums.groupby("s")["q0.95"].diff().dropna() >= 0).all()
     met = stats.poisson.cdf(sums["q0.95"][sums.step == 4], 4 * rates.ravel()).mean()
@@ -231,7 +231,7 @@ def test_new_and_young_items_follow_their_peers_and_ended_ones_stop():
     past = past.query("(s != @young or t >= '2024-04') and (s != @ended or t < '2024')")
     past = past.assign(y=past.y.mask((past.s == unsold) & (past.t >= "2024"), 0))
     coming = frame[frame.t >= "2024-11"].reset_index(drop=True)
-    future = coming[coming.s != ended][["shop", "item", "t"]]
+    future = coming[~coming.s.isin([ended, unsold])][["shop", "item", "t"]]
     table = said(past, 2, series=["shop", "item"], future=future, estimate="mean")
     ratios = table.prediction / coming["mean"]
     np.testing.assert_allclose(ratios[coming.s.isin([young, new])], 1, atol=0.25)

@@ -24,6 +24,7 @@ _HEAVIEST = 3.0  # cases are weighted to give scaled error, but a tiny scale mus
 _LEAST_FOR_TREES = 60  # distinct values to learn from
 _SIZE_ROUNDS = 12
 _HEAVIEST_UNITS, _LIGHTEST = 0.9, 0.1  # a quantile of the units, and a share of it
+_TRUSTED_ORIGINS = 20  # with fewer, the last origin is unlike any that the trees have met
 _HELD_SHARE = 0.08
 _CHECKS, _CHECK_ROUNDS, _PATIENCE = 18, 5, 3
 _SIZE_CASES = 12_000
@@ -77,6 +78,7 @@ class Model:
             weights /= np.sqrt(max(len(steps) / distinct, 1))
             lesson = Lesson(_features(cases, linear), outcomes - linear, weights)
             self._trees, self._rounds = self._boosted(lesson, drawn.take(are_usable), aim)
+            self._trust = min(len(np.unique(drawn.origins)) / _TRUSTED_ORIGINS, 1)
             self._sizes = _error_sizes(lesson._replace(inputs=cases.context), aim)
 
     def _influence(self, errors: Doubles) -> Doubles:
@@ -122,7 +124,7 @@ class Model:
         unit = cases.unit
         if self._trees and self._sizes:
             features = _features(cases, linear)
-            trees = linear + self._trees.predict(features, self._rounds)
+            trees = linear + self._trust * self._trees.predict(features, self._rounds)
             unit = unit * np.exp(self._sizes.predict(cases.context))
         said = [cases.reference + cases.unit * moved for moved in (0, linear, trees)]
         said.append(np.where(cases.unit > 0, cases.naive, cases.reference))

@@ -15,10 +15,24 @@ from driftwise._tools.forecast.tables.timeline import Timeline, counted
 
 _NOTABLE_GAPS = 0.02  # of the steps; fewer change little, whatever they stand for
 _FEW_VALUES = 8
-# An item has ended after so many steps with no row, or two short seasons, unless gaps of more than
+# An item has ended after so many steps with no row or no sale, or two short seasons, unless gaps of more than
 # half that length have closed before.
 _SILENT_STEPS = 6
+_ENDED_CHANCE = 1e-6
 _USUAL_PAUSE = 0.99  # a quantile of the series' longest gaps
+
+
+def _longest_gaps(latest: Any) -> Any:
+    columns = np.arange(latest.shape[1])
+    return ((columns - latest) * ((latest >= 0) & (columns <= latest[:, -1:]))).max(1)
+
+
+def _unsold(values: Doubles2) -> Any:
+    latest = latest_places(np.where(values == 0, np.nan, values))
+    counts, spans = values.shape[1] - 1 - latest[:, -1], latest[:, -1] - (latest >= 0).argmax(1) + 1
+    zero_shares = 1 - (np.abs(values) > 0).sum(1) / (spans.clip(0) + 2)
+    is_clear = (zero_shares**counts < _ENDED_CHANCE) & (counts > 2 * _longest_gaps(latest))
+    return counts * is_clear
 
 
 class _Shapes(NamedTuple):
@@ -29,6 +43,7 @@ class _Shapes(NamedTuple):
     ends: Longs
     silences: Longs  # steps since its last row, blank or not
     pauses: Longs  # its longest gap between two values
+    unsold: Longs  # the zeros with which it ends, if they are too many for chance
     lows: Any
     highs: Any
     wild_counts: Longs
@@ -37,12 +52,11 @@ class _Shapes(NamedTuple):
     @classmethod
     def of(cls, values: Doubles2, rows: Any) -> "_Shapes":
         are_known, wild, latest = ~np.isnan(values), are_wild(values), latest_places(values)
-        columns = np.arange(values.shape[1])
-        pauses = (columns - latest) * ((latest >= 0) & (columns <= latest[:, -1:]))
         silences = (rows[:, ::-1] > 0).argmax(1)
         return cls(
             are_known.sum(1), are_known.argmax(1), latest[:, -1].copy(), silences,
-            pauses.max(1), np.fmin.reduce(values, 1), np.fmax.reduce(values, 1), wild.sum(1),
+            _longest_gaps(latest), _unsold(values),
+            np.fmin.reduce(values, 1), np.fmax.reduce(values, 1), wild.sum(1),
             wild.argmax(1),
         )  # fmt: skip
 
@@ -106,11 +120,11 @@ class SeriesHistory:
 
     def _have_ended(self, shapes: _Shapes) -> Any:
         grid = self.timeline.grid
-        if self.timeline.every:  # its zeros speak for themselves
-            return np.zeros(len(self.names), bool)
         least = 2 * grid.seasons[0] if grid.seasons and grid.length <= DAY else _SILENT_STEPS
         pauses = np.maximum(shapes.pauses, np.quantile(shapes.pauses, _USUAL_PAUSE))
-        return (shapes.silences >= np.maximum(2 * pauses + 1, least)) & (shapes.lows >= 0)
+        are_silent = shapes.silences >= np.maximum(2 * pauses + 1, least)
+        have_stopped = are_silent & (shapes.lows >= 0) & (not self.timeline.every)
+        return have_stopped | (shapes.unsold >= least)
 
     def _note_times(self, span: int) -> None:
         timeline, moments = self.timeline, self.rows.moments
@@ -144,14 +158,15 @@ class SeriesHistory:
         for found, fate in (
             (have_stopped, "Each is forecast like the others, with a wider interval"),
             (self.have_ended, "They are taken to have ended, and forecast as 0. If they go on, "
-             "give them a blank row for the last time"),
+             "give them rows in `future`"),
         ):  # fmt: skip
             if found.any():
-                first = int(np.where(found, shapes.ends, np.inf).argmin())
+                ends = np.minimum(shapes.ends, timeline.last - shapes.unsold)
+                first = int(np.where(found, ends, np.inf).argmin())
                 self.warnings.append(
                     f"{found.sum():,} series stopped before {timeline.text_at(timeline.last)}, "
                     f"such as {quoted(self.names[first])} at "
-                    f"{timeline.text_at(shapes.ends[first])}. {fate}"
+                    f"{timeline.text_at(ends[first])}. {fate}"
                 )
         if count := shapes.wild_counts.sum():
             series = int((shapes.wild_counts > 0).argmax())

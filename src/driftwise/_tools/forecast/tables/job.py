@@ -108,7 +108,7 @@ class _Future:
             known = FutureInputs(history, self.rows, self.shared, ahead)
             inputs = [one for pair in self.inputs.items() for one in known.inputs(*pair)]
         warnings = self.rows.warnings + known.warnings
-        if not (self.inputs or history.are_new.any()):
+        if not (self.inputs or self.names_series):
             warnings.append("it has no column besides the series and the time, so it adds nothing")
         return inputs, [f"{self.name}: {warning}" for warning in warnings]
 
