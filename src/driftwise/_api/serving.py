@@ -21,7 +21,7 @@ def compile_for(stream: Stream) -> None:
         Monitor().watch_one("row", "yes")
     else:
         compile_model(lead, stream._models.choice)
-    if lead.name == "auto":  # or its first fit imports it, and keeps the interpreter lock meanwhile
+    if lead.fits_trees:  # or its first fit imports it, and keeps the interpreter lock meanwhile
         importlib.import_module("xgboost")
 
 

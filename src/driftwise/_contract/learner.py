@@ -108,12 +108,14 @@ class Row(Argument):
     numbers: Floats  # standardised by past rows, within ±8; 0 where missing
     present: Floats  # 1, or 0 where missing
     raw: Floats  # in the user's units; MISSING_RAW where missing
+    centres: Doubles  # with the next, what standardises each number
     inverse_spreads: Doubles  # 0 for a number that has not varied
     number_count: int
     slots: Ints  # for each category column its value's slot, or -1 if missing or new
     category_count: int
     dense: Floats  # standardised numbers and one-hot categories
     dense_raw: Doubles  # the same in the user's units; NaN where missing
+    dense_of_number: Ints  # where each number stands in those
     dense_count: int
     time: int  # microseconds, or NO_TIME
     local_time: int  # the same on the local clock; NO_TIME unless it is a date

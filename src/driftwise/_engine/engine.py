@@ -81,7 +81,7 @@ class Engine:
     def _build(self) -> Machine:
         setup = Setup(self.shape, self.spec.options, self.task, self.seed, self.names)
         history = HistoryStage(setup) if self.shape.derived else FeatureStage()
-        learner = self.spec.entry.learner(setup)
+        learner = self.spec.learner(setup)
         assessor = (
             QuantityAssessor(self.shape, self.risk, self.task.quantiles, not learner.needs_labels)
             if self.is_quantity

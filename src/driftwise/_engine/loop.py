@@ -183,7 +183,9 @@ class Machine(State):
         self.code_of_class = np.zeros(shape.classes, np.int32)
         self.classes = int(self.is_quantity)
         self._row.code_of_class = self.code_of_class
+        self._row.centres = self.features.scaler.centres
         self._row.inverse_spreads = self.features.scaler.inverse_spreads
+        self._row.dense_of_number = self.features.dense_of_number
         history.attach(self._row)
         learner.attach(self._row)
         self._required = np.zeros(CLASS_COUNT + 1, np.int64)

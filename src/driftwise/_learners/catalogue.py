@@ -7,7 +7,9 @@ from driftwise._base.errors import InputError, shown, unknown
 from driftwise._base.limits import SPEC_CHARACTERS
 from driftwise._config.model_options import Options
 from driftwise._contract.learner import Learner
-from driftwise._learners.amrc.learner import AMRCLearner, AMRCOptions
+from driftwise._learners.amrc.learned_map import LearnedMapAMRC
+from driftwise._learners.amrc.learner import AMRCLearner
+from driftwise._learners.amrc.options import AMRCOptions
 from driftwise._learners.auto.ensemble import AutoOptions, Ensemble, FastOptions
 from driftwise._learners.baselines import Majority, NoChange
 from driftwise._learners.dwm import DWM, DWMOptions
@@ -58,8 +60,22 @@ class Spec:
         return _ALL[self.name]
 
     @property
+    def learner(self) -> type[Learner]:
+        learns_map = isinstance(self.options, AMRCOptions) and self.options.learns_map
+        return LearnedMapAMRC if learns_map else self.entry.learner
+
+    @property
+    def fits_trees(self) -> bool:
+        return self.name == "auto" or self.learner is LearnedMapAMRC
+
+    @property
+    def has_minimax_risk(self) -> bool:
+        """When it predicts classes."""
+        return self.name == "amrc" or (self.name == OUTSIDE and self.options.has_bound)
+
+    @property
     def meaning(self) -> tuple[type[Learner], dict[str, Any]]:
-        return self.entry.learner, self.options.meaning()
+        return self.learner, self.options.meaning()
 
     def names(self, stored: "Spec") -> bool:
         """Whether this is the stored model, or what its title has come to mean since."""

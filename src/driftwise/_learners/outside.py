@@ -2,9 +2,11 @@
 
 A score is also calibrated: the log-odds of the positive class are linear in log(s) and log(1 − s)
 (Kull, Silva Filho and Flach's beta calibration), and an extended Kalman filter tracks that line.
+A predicted class gets the minimax risk of the rule that always follows it.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from driftwise._compiled.state import Doubles, Doubles2, compiled
 from driftwise._config.model_options import Options, option
 from driftwise._contract.encoded import NEGATIVE_CODE, POSITIVE_CODE
 from driftwise._contract.learner import Learner, Row, Setup
+from driftwise._learners.amrc.ranking import RankingProblem, risk_of_following, track_choices
 
 _PRIOR_VARIANCES = (1.0, 0.25, 0.25)
 _DRIFTS = (4e-5, 2e-6, 2e-6)  # for each label; the base rate moves more than the score's worth
@@ -24,6 +27,10 @@ _LEAST_CURVATURE = 1e-3
 @dataclass(frozen=True)
 class OutsideOptions(Options):
     has_score: bool = option(False, bool, "its probability is a score, which is to be calibrated")
+    has_bound: bool = option(True, bool, "predicted classes get a minimax risk")
+
+    def meaning(self) -> dict[str, Any]:
+        return {"has_score": self.has_score}
 
 
 class Outside(Learner):
@@ -31,6 +38,7 @@ class Outside(Learner):
     hits: int
     coefficients: Doubles
     covariances: Doubles2
+    problem: RankingProblem
     _has_score: bool
     _terms: Doubles
     _gains: Doubles
@@ -40,6 +48,8 @@ class Outside(Learner):
         self.is_quantity = setup.is_quantity
         self.needs_labels = False
         self._has_score = setup.options.has_score
+        self.bound_factor = setup.options.has_bound and not self.is_quantity
+        self.problem = RankingProblem(0, 1, False)
         self.coefficients = np.array([0.0, 1.0, 1.0])  # the score as it is
         self.covariances = np.diag(_PRIOR_VARIANCES)
         self._terms, self._gains = np.ones((2, 3))
@@ -50,6 +60,7 @@ class Outside(Learner):
             row.answer[0] = row.given
             return
         row.predicted_code = int(row.given)
+        row.minimax_risk = risk_of_following(self.problem, False)
         probability = (self.hits + 1) / (row.learned + 2)
         if self._has_score:
             row.calibrated = _calibrated(self, row)
@@ -64,6 +75,8 @@ class Outside(Learner):
     @compiled
     def learn(self, row: Row) -> None:
         self.hits += row.given == row.target
+        if self.bound_factor and not np.isnan(row.given):
+            track_choices(self.problem, int(row.given), -1, int(row.target), 0, row.lag)
         if not self._has_score or row.target > NEGATIVE_CODE:
             return
         chance, gains, covariances = _calibrated(self, row), self._gains, self.covariances

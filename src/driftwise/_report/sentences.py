@@ -272,21 +272,29 @@ def _changes(summary: dict[str, Any]) -> list[str]:
     return [f"What changed most{scope}: {'; '.join(parts)}."]
 
 
+def _minimax_bound(model: dict[str, Any], entry: dict[str, Any]) -> str:
+    subject = f"of {model['name']}"
+    if entry["rule"] == "monitored":
+        subject = "on the monitored model's own predictions"
+    verdict = "held" if entry["held"] else "failed, so its assumption did not hold"
+    if entry["held"] and entry["promised"] >= model["scored"]:
+        verdict = "says nothing here, since it exceeds the number of rows"
+        verdict += " (rule=randomized halves it)" * (entry["factor"] > 1)
+    risk = model["mean_minimax_risk"]
+    mean = "" if risk is None else f", at a mean minimax risk of {figure(risk, True)}"
+    return (
+        f"The minimax bound {subject} {verdict}: {entry['observed']:,.0f} mistakes against at most "
+        f"{entry['promised']:,.0f}, with {figure(model['certified'], True)} of rows "
+        f"certified{mean}. It assumes that {entry['assumes']}."
+    )
+
+
 def bounds(summary: dict[str, Any]) -> list[str]:
     lines = []
     for model in summary["models"]:
         for entry in model["audit"]:
             if entry["bound"] == "minimax":
-                verdict = "held" if entry["held"] else "failed, so its assumption did not hold"
-                if entry["held"] and entry["promised"] >= model["scored"]:
-                    verdict = "says nothing here, since it exceeds the number of rows"
-                    verdict += " (rule=randomized halves it)" * ("randomized" not in model["name"])
-                lines.append(
-                    f"The minimax bound of {model['name']} {verdict}: {entry['observed']:,.0f} "
-                    f"mistakes against at most {entry['promised']:,.0f}, with "
-                    f"{figure(model['certified'], True)} of "
-                    f"rows certified. It assumes that {entry['assumes']}."
-                )
+                lines.append(_minimax_bound(model, entry))
             elif not entry["held"]:
                 lines.append(f"The {entry['bound']} bound of {model['name']} failed.")
     weak = {one["bound"] for one in summary["models"][0]["audit"] if not one["informative"]}

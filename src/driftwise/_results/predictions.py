@@ -84,7 +84,7 @@ def prediction_table(
         columns |= {f"p_{label}": _numbers(shown[:, code]) for code, label in enumerate(labels)}
         if models.encoder.roles.score:
             columns["calibrated"] = _numbers(forecasts["calibrated"])
-        if models.specs[0].name == "amrc":
+        if models.specs[0].has_minimax_risk:
             columns["minimax_risk"] = _numbers(forecasts["minimax_risk"])
         columns["set"] = _sets(labels, answers)
     if models.specs[0].name == "window":

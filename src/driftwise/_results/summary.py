@@ -19,6 +19,7 @@ from driftwise._results.health.assessment import assess
 from driftwise._results.health.findings import number
 from driftwise._results.health.record import whole_record
 from driftwise._results.health.totals import segment_totals
+from driftwise._results.minimax import bounded_rule
 from driftwise._results.periods import periods_of
 from driftwise._results.tally import (
     Tally,
@@ -89,6 +90,9 @@ def _model_entry(
     entry["audit"] = audit_of(
         tally.timeline, tally.bucket_shift, tally.sums, tally.facts, tally.promises, findings.risk
     )
+    for bound in entry["audit"]:
+        if bound["bound"] == "minimax":
+            bound |= bounded_rule(spec)
     entry["audit"] += quantile_entries(task.quantiles, tally.quantiles["promises"])
     return entry | findings.details[index]
 

@@ -188,6 +188,7 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
     parts += ["feedback.case.answers", "feedback.case.mean_doubt", "scores.unanswered"]
     parts += ["scores.quantiles", "scores.actual_total", "scores.predicted_total", "learner.mean"]
     parts += ["pending.quantiles", "feedback.assessor.quantiles", "feedback.assessor.zeros"]
+    parts += ["learner.problem", "learner.pool_inputs"]
     averages = "mean_error", "mean_size", "averaged", "labelled_doubt", "labelled_estimate"
     new: Arrays = dict.fromkeys([*parts, *(f"feedback.assessor.{name}" for name in averages)])
     # A label that a waiting row has been given was scored, and is learned as it would have been.
@@ -196,6 +197,8 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
     new["pending.forecasts.first_target"] = np.full(len(are_scored), np.nan)
     new["pending.forecasts.ordinal"] = np.zeros(len(are_scored), np.int64)
     new["pending.forecasts.local_time"] = np.full(len(are_scored), _NO_TIME)
+    if "learner.solver.pool" in old:
+        new["learner.rescales_pool"] = np.zeros((), np.int64)
     for name, array in old.items():
         if name.startswith("history.store."):
             name = name.replace("key", "grouping").replace("habit", "profile")
@@ -242,6 +245,9 @@ def _from_2_to_3(saved: Saved) -> Saved:
     manifest["choice"]["max_pending"] = manifest.pop("held_limit")
     manifest["reads_as_version"] = 2 if manifest["keeps_types"] else 1
     manifest["newcomers"] = {"last_place": -min(manifest["rows"], 30)}
+    for model in manifest["models"]:
+        if model["name"] == "monitored":  # a bound on all its mistakes cannot start midway
+            model["options"] |= {"has_bound": False}
     return Saved(manifest, [*map(_engine_2_to_3, engines), ledger])
 
 

@@ -163,10 +163,16 @@ def _average(bank: Bank, size: int) -> None:
 
 
 @inlined
-def doubt_ahead(bank: Bank, component: int, steps: float) -> float:
-    """The square of a mean's half width, that many observations on.
+def drift_ahead(bank: Bank, component: int, steps: float) -> float:
+    """The variance that a mean gains in that many observations.
 
-    All the drift until then counts. A trend is not followed, but counts as drift.
+    A trend is not followed, but counts as drift.
     """
-    drift = steps * bank.diffusions[component] + (steps * bank.slopes[component]) ** 2
+    return float(steps * bank.diffusions[component] + (steps * bank.slopes[component]) ** 2)
+
+
+@inlined
+def doubt_ahead(bank: Bank, component: int, steps: float) -> float:
+    """The square of a mean's half width, that many observations on. All the drift counts."""
+    drift = drift_ahead(bank, component, steps)
     return float(min(_WIDTH**2 * bank.variances[component] + drift, 1.0))  # values lie within ±1

@@ -1,23 +1,22 @@
-"""AMRC's feature maps and its two rules of prediction."""
+"""AMRC's fixed feature maps and its two rules of prediction."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from driftwise._base.errors import InputError
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.lanes import padded
-from driftwise._compiled.numerics import add_scaled, argmax, clip, copy, dot, fill, scramble
+from driftwise._compiled.numerics import add_scaled, argmax, clip, copy, dot, fill
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, compiled, floats
-from driftwise._config.model_options import Options, option
 from driftwise._contract.learner import DENSE_FEATURES, WARM_UP, Learner, Row, Setup
 from driftwise._learners.amrc.calibration import SIGNALS, Calibrator, calibrate, fit
+from driftwise._learners.amrc.draws import row_hash
 from driftwise._learners.amrc.learned import LearnedTracker
 from driftwise._learners.amrc.minimax import (
     Solver,
     add_instance,
     ensure_feasible,
+    move_component,
     score_instance,
     solve,
 )
@@ -30,41 +29,8 @@ _LOWEST, _HIGHEST, _MEAN = range(3)  # lines of the ranges
 _END_ZONE = 0.2  # a mean within this share of the range from an end counts as at that end
 _MIDDLE_ZONE = 0.6  # the rest of the range, over which the origin moves from end to end
 _MEAN_MEMORY = 1000  # rows; the origin must move more slowly than the tracked means
-_HASH_RESOLUTION = 2.0**20  # rows that differ by a millionth of a spread get their own draws
-
-
-@dataclass(frozen=True)
-class AMRCOptions(Options):
-    rule: str = option("deterministic", str, "how a label is chosen", "deterministic", "randomized")
-    order: int | None = option(
-        None, int, "derivatives tracked: 1, or 0 if unidimensional", bounds="[0, 2]"
-    )
-    tracking: str | None = option(
-        None, str, "its rates: learned, or published if unidimensional", "learned", "published"
-    )
-    features: str = option("linear", str, "the feature map", "linear", "fourier")
-    unidimensional: bool = option(False, bool, "one gain for all components")
-    projections: int = option(200, int, "random Fourier projections", bounds="[1, 4096]")
-    pool: int = option(50, int, "past instances in the minimax problem", bounds="[2, 4096]")
-    steps: int = option(20, int, "solver steps a row", bounds="[1, 1e5]")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.unidimensional and self.order:
-            raise InputError("unidimensional=true tracks no derivatives: leave out order")
-
-    @property
-    def derivatives(self) -> int:
-        return int(not self.unidimensional) if self.order is None else self.order
-
-    @property
-    def tracker(self) -> str:
-        return self.tracking or ("published" if self.unidimensional else "learned")
-
-    def meaning(self) -> dict[str, Any]:
-        projections = self.projections if self.features == "fourier" else 0
-        resolved = {"order": self.derivatives, "tracking": self.tracker, "projections": projections}
-        return super().meaning() | resolved
+_RESCALE_ROWS = 16  # scales move slowly, once they rest on a few times as many rows
+_EARLY_ROWS = 256
 
 
 class AMRCLearner(Learner):
@@ -77,6 +43,8 @@ class AMRCLearner(Learner):
     tracker: Tracker
     solver: Solver
     calibrator: Calibrator
+    rescales_pool: bool
+    pool_inputs: Doubles2  # (instance, dense), in the user's units; NaN where there was no scale
     _is_published: bool
     _observation: Observation
     _rule: Doubles  # the randomized rule's chance of each class
@@ -102,6 +70,8 @@ class AMRCLearner(Learner):
         self._rule = np.zeros(shape.classes)
         self.tracker = tracker(shape.classes, size, options.derivatives, options.unidimensional)
         self.solver = Solver(shape.classes, size, options.pool, options.steps)
+        self.rescales_pool = not (self._is_published or count)
+        self.pool_inputs = np.full((options.pool * self.rescales_pool, shape.dense), np.nan)
         self._features = floats(size)
         self._angles = floats(padded(count))
         self._observation = Observation()
@@ -150,7 +120,11 @@ class AMRCLearner(Learner):
         self.tracker.track(observation)
         if not self._is_published:
             fit(self.calibrator, self.tracker, self._features, row)
-        add_instance(self.solver, self._features, row.label, row.classes)
+        place = add_instance(self.solver, self._features, row.label, row.classes)
+        if self.rescales_pool:
+            copy(row.dense_raw, self.pool_inputs[place])
+            if row.learned < _EARLY_ROWS or row.learned % _RESCALE_ROWS == 0:
+                _rescale_pool(self, row)
         ensure_feasible(self.solver, self.tracker, row.classes)
         solve(self.solver, self.tracker.centres, row.classes)
         if self._is_published:
@@ -183,6 +157,21 @@ def _map_features(model: AMRCLearner, row: Row) -> None:
     for index in range(model.projection_count):
         features[2 * index] = np.cos(angles[index])
         features[2 * index + 1] = np.sin(angles[index])
+
+
+@kernel
+def _rescale_pool(model: AMRCLearner, row: Row) -> None:
+    """Put past instances on today's scales.
+
+    One that an early, rough scale put far out would be the worst case, and so never leave the pool.
+    """
+    for number in range(row.number_count):
+        position = row.dense_of_number[number]
+        unit = row.inverse_spreads[number] / _LINEAR_REACH
+        for instance in range(model.solver.pool_size if unit else 0):
+            value = (model.pool_inputs[instance, position] - row.centres[number]) * unit
+            if not np.isnan(value):
+                move_component(model.solver, instance, 1 + position, clip(value, -1.0, 1.0))
 
 
 @inlined
@@ -234,11 +223,7 @@ def _highest_score(model: AMRCLearner, row: Row) -> int:
 
 @kernel
 def _draw(model: AMRCLearner, row: Row) -> None:
-    """The draw depends on the seed, the past and the row, so asking twice gives one answer."""
-    bits = scramble(scramble(model.seed) + row.learned)
-    for position in range(row.dense_count):
-        bits = scramble(bits + int(row.dense[position] * _HASH_RESOLUTION))
-    rest = bits / 2.0**63
+    rest = row_hash(model.seed, row.learned, row.dense[: row.dense_count]) / 2.0**63
     for label in range(row.classes):
         if model._rule[label] > 0:
             row.choice = label

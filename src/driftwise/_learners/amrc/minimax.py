@@ -101,8 +101,8 @@ def score_instance(parameters: Floats2, features: Floats, scores: Doubles, class
 
 
 @kernel
-def add_instance(solver: Solver, features: Floats, label: int, classes: int) -> None:
-    """Put an instance in the pool, in place of the one that has gone longest without use."""
+def add_instance(solver: Solver, features: Floats, label: int, classes: int) -> int:
+    """Put an instance in the pool, and give its place: that which has gone longest without use."""
     solver.solved += 1
     place = solver.pool_size
     if place < len(solver.pool):
@@ -124,6 +124,12 @@ def add_instance(solver: Solver, features: Floats, label: int, classes: int) -> 
             mass += probabilities[instance]
         for instance in range(solver.pool_size):
             probabilities[instance] /= mass
+    return place
+
+
+@inlined
+def move_component(solver: Solver, instance: int, component: int, value: float) -> None:
+    solver.pool[instance, component] = solver._pool_columns[component, instance] = value
 
 
 @kernel
