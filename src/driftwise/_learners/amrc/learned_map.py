@@ -96,7 +96,7 @@ class LearnedMapAMRC(Learner):
         self.ensemble.restore_python_parts(parts)
 
     def details(self) -> dict[str, Any]:
-        return {"widened": self.problem.widened / max(self.problem.observed, 1)}
+        return {"widened": self.problem.widened / max(self.problem.solved, 1)}
 
 
 @inlined

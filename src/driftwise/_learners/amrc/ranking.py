@@ -8,45 +8,62 @@ set limits each mean from below. docs/amrc.md derives the solution.
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import clip, fill
+from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Floats, State, floats
 from driftwise._learners.amrc.bank import Bank, doubt_ahead, drift_ahead, observe
 
 # Standard errors. The solver takes up any gain whose limit is above 0, so errors cannot cancel.
 _GAIN_WIDTH = 3.0
+# Late labels are averaged in blocks, or the filters' memory would be too short to see a lag's drift.
+_BLOCKS_A_LAG = 4
 
 
 class RankingProblem(State):
     bank: Bank
-    observed: int
+    block_sums: Doubles  # of the components, over the rows that the bank has yet to see
+    block_rows: int
+    origin: float  # of component 0 in the bank, whose filters start at 0
+    solved: int
     widened: int  # how many problems needed a lower limit on the accuracy
-    accuracy: float  # τ, as the chance that the first choice is right
-    least_accuracy: float  # τ − λ, likewise
+    least_accuracy: float  # τ − λ, as the chance that the first choice is right
+    most_accuracy: float  # τ + λ, likewise
     least_gains: Doubles  # τ − λ, by class
     sure_gain: float  # the sum of those above 0
-    _features: Floats
+    _block_means: Floats
 
     def __init__(self, classes: int, order: int, is_pooled: bool) -> None:
         """With no classes it never overrules, and bounds the first choice itself."""
         self.bank = Bank(1 + classes, order, is_pooled)
+        self.block_sums = np.zeros(1 + classes)
         self.least_gains = np.zeros(classes)
-        self._features = floats(1 + classes)
+        self._block_means = floats(1 + classes)
 
 
 @kernel
 def track_choices(
     problem: RankingProblem, first: int, second: int, label: int, classes: int, lag: float
 ) -> None:
-    """Take in a row. The choices must be those that were made before its label came."""
-    features = problem._features
-    fill(features, 0)
-    features[0] = 1 if label == first else -1
+    """Take in a row, unweighted since the bound counts mistakes.
+
+    The choices must be those that were made before its label came.
+    """
+    sums = problem.block_sums
+    sums[0] += 1 if label == first else -1
     if classes:
-        features[1 + first] = int(label == second) - int(label == first)
-    # Unweighted, since the bound counts mistakes.
-    observe(problem.bank, features, 1 + classes, 1.0, lag)
-    problem.observed += 1
-    _set_limits(problem, classes, lag)
+        sums[1 + first] += int(label == second) - int(label == first)
+    rows = problem.block_rows = problem.block_rows + 1
+    if rows * _BLOCKS_A_LAG < lag:
+        return
+    if not problem.solved:  # a long block is a better start than even chances
+        problem.origin = sums[0] / rows * (1 - 1 / rows)
+    sums[0] -= rows * problem.origin
+    for component in range(1 + classes):
+        problem._block_means[component] = sums[component] / rows
+        sums[component] = 0
+    problem.block_rows = 0
+    problem.solved += 1
+    observe(problem.bank, problem._block_means, 1 + classes, 1.0, lag / rows)
+    _set_limits(problem, classes, lag / rows)
 
 
 @inlined
@@ -59,8 +76,9 @@ def _set_limits(problem: RankingProblem, classes: int, lag: float) -> None:
         gain += max(least, 0.0)
         loss += max(-least, 0.0)
     problem.sure_gain = gain
-    problem.accuracy = clip(0.5 * (1 + bank.means[0]), 0.0, 1.0)
-    tracked = problem.accuracy - 0.5 * np.sqrt(doubt_ahead(bank, 0, lag))
+    accuracy = clip(0.5 * (1 + problem.origin + bank.means[0]), 0.0, 1.0)
+    width = 0.5 * np.sqrt(doubt_ahead(bank, 0, lag))
+    tracked, problem.most_accuracy = accuracy - width, accuracy + width
     # Above this, the first and second choices would need chances that add up to more than 1.
     possible = min(1 - gain, 0.5 * (1 - gain + loss)) if classes else 1.0
     problem.widened += tracked > possible
@@ -71,7 +89,7 @@ def _set_limits(problem: RankingProblem, classes: int, lag: float) -> None:
 def risk_of_following(problem: RankingProblem, overrules: bool) -> float:
     """The bound on taking the first choice, or the second wherever that surely gains."""
     risk = 1 - problem.least_accuracy - overrules * problem.sure_gain
-    return risk if problem.observed and risk >= 0 else np.nan
+    return risk if problem.solved and risk >= 0 else np.nan
 
 
 @inlined
@@ -82,7 +100,6 @@ def risk_of_guessing(problem: RankingProblem, classes: int) -> float:
 
 @inlined
 def should_guess(problem: RankingProblem, classes: int) -> bool:
-    """Only if the tracked means say so. A set that is merely wide is no reason to toss a coin."""
-    expected_risk = 1 - problem.accuracy - problem.sure_gain
-    is_certified = not np.isnan(risk_of_following(problem, True))
-    return is_certified and classes > 1 and expected_risk > risk_of_guessing(problem, classes)
+    """Only if following is worse even at τ + λ. A merely wide set is no reason to toss a coin."""
+    best_case = 1 - problem.most_accuracy - problem.sure_gain
+    return problem.solved > 0 and classes > 1 and best_case > risk_of_guessing(problem, classes)
