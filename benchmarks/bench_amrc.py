@@ -1,5 +1,7 @@
 """The paper's table, AMRC on other streams and on known truth, and its speed and exactness."""
 
+import collections
+import itertools
 import sys
 
 import numpy as np
@@ -10,6 +12,7 @@ import driftwise
 from driftwise._tools.simulate.streams import SCENARIOS
 
 sys.path.append(str(ROOT / "tests"))
+from discrete_problems import as_categories, discrete_problems, exact_risk
 from gaussian_streams import gaussians, least_error, still_means, swinging_means
 from reference.amrc import exact_minimax_risk, problem_of
 
@@ -23,6 +26,8 @@ PAPER = {
 }
 PUBLISHED = "amrc:tracking=published"
 RANDOMIZED = ["amrc:rule=randomized", f"{PUBLISHED},rule=randomized"]
+LEARNED = "amrc:features=learned"
+LEARNED_RANDOMIZED = f"{LEARNED},rule=randomized"
 SEEDS = range(20)
 
 
@@ -112,7 +117,7 @@ def bound_and_gap(simulation, spec, delay):
     said = result.predictions.to_pandas()[delay + 1 :]
     chances = simulation.chances[delay + 1 :]
     errors = np.where(said.prediction == 1, 1 - chances, chances)
-    bounds = (said.minimax_risk * (1 if spec in RANDOMIZED else 2)).fillna(1)
+    bounds = (said.minimax_risk * result.models[0]["audit"][-1]["factor"]).fillna(1)
     return result.models[0]["audit"][-1]["held"], bounds.mean() - errors.mean()
 
 
@@ -128,6 +133,68 @@ def amrc_bound():
         rows.append([f"{name}, delay {delay}" if delay else name, *cells])
     header = f"held of {len(SEEDS)}, bound less true error"
     publish("amrc-bound", [header, *(f"`{spec}`" for spec in specs)], rows)
+
+
+def amrc_learned():
+    specs = [LEARNED_RANDOMIZED, LEARNED, f"{LEARNED_RANDOMIZED},label_history=false"]
+    specs += [RANDOMIZED[0], "auto", "dwm"]
+    results = {name: entries(stream(name), specs) for name in SUITE}
+    results["flights"] = entries(stream("flights"), specs, **FLIGHTS)
+
+    def cell(names, spec):
+        models = [results[name][spec] for name in names]
+        keys = [key for key in ("error", "mean_minimax_risk") if key in models[0]]
+        means = [f"{100 * np.mean([model[key] for model in models]):.1f}" for key in keys]
+        held = all(model["audit"][-1]["held"] for model in models)
+        return " / ".join(means) + " (failed)" * (not held)
+
+    groups = {name: [name] for name in NAMES} | {"mean of those five": NAMES}
+    groups |= {name: [name] for name in results}
+    rows = [[title, *(cell(names, spec) for spec in specs)] for title, names in groups.items()]
+    header = ["learned, randomized", "learned, deterministic", "randomized, no label history"]
+    header += ["linear, randomized", "`auto`", "`dwm`"]
+    publish("amrc-learned", ["error % / minimax risk %", *header], rows)
+
+
+def amrc_learned_bound():
+    rows = []
+    for name in SCENARIOS:
+        simulations = [driftwise.simulate(name, rows=3000, seed=seed) for seed in SEEDS]
+        cells = []
+        for spec, delay in itertools.product((LEARNED_RANDOMIZED, LEARNED), (0, 100)):
+            held, gaps = zip(*(bound_and_gap(one, spec, delay) for one in simulations), strict=True)
+            cells.append(f"{sum(held)}, {100 * np.mean(gaps):.1f}")
+        rows.append([name, *cells])
+    header = [
+        f"{rule}{late}" for rule in ("randomized", "deterministic") for late in ("", ", late")
+    ]
+    publish("amrc-learned-bound", [f"held of {len(SEEDS)}, bound less true error", *header], rows)
+
+
+def amrc_discrete():
+    figures = collections.defaultdict(list)
+    for seed in range(5):
+        for name, numbers in discrete_problems(10_000, seed).items():
+            pairs = [
+                (exact_risk(frame), entries(frame, ["amrc"], "y", task="classify")["amrc"])
+                for frame in (numbers, as_categories(numbers))
+            ]
+            figures[name].append([(exact, entry["mean_minimax_risk"]) for exact, entry in pairs])
+    rows = [
+        [name, *(f"{100 * value:.1f}" for value in np.mean(runs, 0).ravel())]
+        for name, runs in figures.items()
+    ]
+    header = ["minimax risk %", "numbers, exact", "`amrc`", "categories, exact", "`amrc`"]
+    publish("amrc-discrete", header, rows)
+
+
+def amrc_learned_speed():
+    rows = []
+    for name in ("weather", "elec", "email", "outdoor", "moving_squares"):
+        runs = [entries(stream(name), ["auto", LEARNED_RANDOMIZED]) for _ in range(3)]
+        auto, own = (min(run[spec]["seconds"] for run in runs) for spec in runs[0])
+        rows.append([name, f"{auto:.2f}", f"{own:.2f}", f"{own / auto:.2f}"])
+    publish("amrc-learned-speed", ["seconds", "`auto`", f"`{LEARNED}`", "ratio"], rows)
 
 
 def amrc_flights():
@@ -172,3 +239,4 @@ def amrc_speed():
 
 
 PARTS = [paper_table, amrc_other_streams, amrc_gaussians, amrc_bound, amrc_flights, amrc_speed]
+PARTS += [amrc_learned, amrc_learned_bound, amrc_discrete, amrc_learned_speed]

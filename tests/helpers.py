@@ -15,15 +15,17 @@ ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "examples" / "flights.csv.gz"
 COMMAND = [sys.executable, "-m", "driftwise"]
 
+LEARNED_MAP = "amrc:features=learned,rule=randomized"
+WITH_TREES = {"auto", LEARNED_MAP}
 CLASSIFIERS = [
     "auto", "fast", "amrc", "amrc:rule=randomized,order=2,features=fourier,projections=16",
-    "amrc:unidimensional=true", "window", "window:hypothesis=stump",
+    "amrc:unidimensional=true", LEARNED_MAP, "window", "window:hypothesis=stump",
     "window:schedule=fixed,size=200,stride=2", "sgd", "dwm", "projectron", "majority", "no-change",
 ]  # fmt: skip
 REGRESSORS = ["auto", "fast", "window", "window:hypothesis=stump", "sgd", "majority", "no-change"]
 LEARNERS = [(spec, "classify") for spec in CLASSIFIERS] + [(spec, "regress") for spec in REGRESSORS]
 # Those that draw random numbers.
-RANDOMIZED = {"auto", "amrc:rule=randomized,order=2,features=fourier,projections=16"}
+RANDOMIZED = {*WITH_TREES, "amrc:rule=randomized,order=2,features=fourier,projections=16"}
 
 
 def messy_frame(task="classify", rows=600, seed=0):

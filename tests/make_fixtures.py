@@ -21,6 +21,7 @@ CASES = {name: (name, "classify", None) for name in MODELS if name != "river"} |
     "auto-mean": ("auto", "regress", "shop"),
     "window-stump": ("window:hypothesis=stump", "classify", None),
     "amrc-fourier": ("amrc:features=fourier,projections=8", "classify", None),
+    "amrc-learned": ("amrc:features=learned", "classify", None),
     "keyed": ("sgd", "classify", "shop"),
     "monitor": (None, "classify", None),
 }

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from discrete_problems import as_categories, discrete_problems, exact_risk
 from helpers import learner_of, messy_frame, plain_frame, replayed, rows_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -168,3 +169,17 @@ def test_a_class_with_most_of_the_rule_is_predicted_whatever_the_probabilities()
                 overruled += said.probabilities[said.prediction] < 0.5
         model.learn_one(x, y)
     assert overruled
+
+
+@pytest.mark.parametrize("name", ["±1, right 90% of the time", "one class in four", "a and b"])
+def test_numbers_and_categories_both_come_near_the_exact_risk(name):
+    numbers = discrete_problems(6000, 0)[name]
+    for frame in (numbers, as_categories(numbers)):
+        risk = replayed(frame, "amrc", "classify").minimax_risk.mean()
+        assert risk == pytest.approx(exact_risk(frame), abs=0.02)
+
+
+def test_the_pool_follows_the_scales():
+    frame = discrete_problems(401, 0)["±1, right 90% of the time"]
+    pool = learner_of(driftwise.evaluate(frame, "y", model="amrc").model).solver.pool
+    np.testing.assert_allclose(np.unique(pool[:, 1]), [-0.5, 0.5], atol=0.06)

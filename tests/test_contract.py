@@ -9,6 +9,7 @@ import pytest
 from helpers import (
     LEARNERS,
     RANDOMIZED,
+    WITH_TREES,
     messy_frame,
     new_model,
     plain_frame,
@@ -143,7 +144,7 @@ def test_a_split_run_equals_the_unbroken_run(spec, task, tmp_path):
         assert second.predictions.equals(whole.predictions.slice(170))
         assert timeless(second.to_dict()) == timeless(whole.to_dict())
     memories = [one["name"] for one in whole.models[0].get("memories", ())]
-    assert ("boosting" in memories) == (spec == "auto")
+    assert ("boosting" in memories) == (spec in WITH_TREES)
 
 
 def test_the_seed_decides_the_result(spec, task):
@@ -165,7 +166,7 @@ def test_memory_stops_growing(spec, task, monkeypatch):
         later.learn_many(frame.drop(columns="y"), frame.y)
     # Each fit's trees differ in size.
     growth = len(stored_state(later)) / len(stored_state(model))
-    assert growth < 1.1 if spec == "auto" else growth == 1
+    assert growth < 1.1 if spec in WITH_TREES else growth == 1
 
 
 def test_a_row_of_weight_zero_teaches_nothing(spec, task):

@@ -198,7 +198,7 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
     new["pending.forecasts.ordinal"] = np.zeros(len(are_scored), np.int64)
     new["pending.forecasts.local_time"] = np.full(len(are_scored), _NO_TIME)
     if "learner.solver.pool" in old:
-        new["learner.rescales_pool"] = np.zeros((), np.int64)
+        new["learner.keeps_inputs"] = np.zeros((), np.int64)
     for name, array in old.items():
         if name.startswith("history.store."):
             name = name.replace("key", "grouping").replace("habit", "profile")

@@ -31,6 +31,9 @@ _MIDDLE_ZONE = 0.6  # the rest of the range, over which the origin moves from en
 _MEAN_MEMORY = 1000  # rows; the origin must move more slowly than the tracked means
 _RESCALE_ROWS = 16  # scales move slowly, once they rest on a few times as many rows
 _EARLY_ROWS = 256
+# Where rows repeat, the best μ is a sharp corner that steps of one length miss. So the solver
+# runs again, at these paces by turns.
+_PACES = (3.0, 0.3, 0.08)
 
 
 class AMRCLearner(Learner):
@@ -43,7 +46,7 @@ class AMRCLearner(Learner):
     tracker: Tracker
     solver: Solver
     calibrator: Calibrator
-    rescales_pool: bool
+    keeps_inputs: bool  # of the pool, to rescale them and to tell when rows repeat
     pool_inputs: Doubles2  # (instance, dense), in the user's units; NaN where there was no scale
     _is_published: bool
     _observation: Observation
@@ -70,8 +73,8 @@ class AMRCLearner(Learner):
         self._rule = np.zeros(shape.classes)
         self.tracker = tracker(shape.classes, size, options.derivatives, options.unidimensional)
         self.solver = Solver(shape.classes, size, options.pool, options.steps)
-        self.rescales_pool = not (self._is_published or count)
-        self.pool_inputs = np.full((options.pool * self.rescales_pool, shape.dense), np.nan)
+        self.keeps_inputs = not (self._is_published or count)
+        self.pool_inputs = np.full((options.pool * self.keeps_inputs, shape.dense), np.nan)
         self._features = floats(size)
         self._angles = floats(padded(count))
         self._observation = Observation()
@@ -121,12 +124,15 @@ class AMRCLearner(Learner):
         if not self._is_published:
             fit(self.calibrator, self.tracker, self._features, row)
         place = add_instance(self.solver, self._features, row.label, row.classes)
-        if self.rescales_pool:
+        if self.keeps_inputs:
             copy(row.dense_raw, self.pool_inputs[place])
             if row.learned < _EARLY_ROWS or row.learned % _RESCALE_ROWS == 0:
                 _rescale_pool(self, row)
         ensure_feasible(self.solver, self.tracker, row.classes)
-        solve(self.solver, self.tracker.centres, row.classes)
+        solve(self.solver, self.tracker.centres, row.classes, 1.0)
+        if self.keeps_inputs and _is_repeat(self, row, place):
+            pace = _PACES[row.learned % len(_PACES)]
+            solve(self.solver, self.tracker.centres, row.classes, pace)
         if self._is_published:
             _widen_ranges(self, row)
 
@@ -172,6 +178,18 @@ def _rescale_pool(model: AMRCLearner, row: Row) -> None:
             value = (model.pool_inputs[instance, position] - row.centres[number]) * unit
             if not np.isnan(value):
                 move_component(model.solver, instance, 1 + position, clip(value, -1.0, 1.0))
+
+
+@inlined
+def _is_repeat(model: AMRCLearner, row: Row, place: int) -> bool:
+    """Whether the pool holds the row's inputs in another place too."""
+    for instance in range(model.solver.pool_size):
+        inputs, same = model.pool_inputs[instance], 0
+        while same < row.dense_count and inputs[same] == row.dense_raw[same]:
+            same += 1
+        if same == row.dense_count and instance != place:
+            return True
+    return False
 
 
 @inlined

@@ -188,8 +188,11 @@ def _approach(solver: Solver, tracker: Tracker, label: int) -> bool:
 
 
 @kernel
-def solve(solver: Solver, centres: Floats2, classes: int) -> None:
-    """Accelerated subgradient steps from the last μ. Any μ gives a bound, so keep the best."""
+def solve(solver: Solver, centres: Floats2, classes: int, pace: float) -> None:
+    """Accelerated subgradient steps from the last μ. Any μ gives a bound, so keep the best.
+
+    `pace` scales the steps.
+    """
     point = solver._point
     anchor = solver._anchor
     scores = solver._scores
@@ -218,7 +221,7 @@ def solve(solver: Solver, centres: Floats2, classes: int) -> None:
                 copy(point[label], solver.parameters[label])
         solver.last_active[active] = solver.solved
         score_instance(point, solver.pool[active], scores, classes)
-        _descend(solver, centres, classes, active, phi, step)
+        _descend(solver, centres, classes, active, phi, step, pace)
 
 
 @inlined
@@ -268,13 +271,13 @@ def _linear_part(solver: Solver, centres: Floats2, classes: int) -> float:
 
 @inlined
 def _descend(
-    solver: Solver, centres: Floats2, classes: int, active: int, phi: float, step: int
+    solver: Solver, centres: Floats2, classes: int, active: int, phi: float, step: int, pace: float
 ) -> None:
     features = solver.pool[active]
     members = 0
     for label in range(classes):
         members += solver._scores[label] > phi
-    length = _STEP / (2 + dot(features, features)) / ((step + 1) * np.sqrt(step + 1))
+    length = pace * _STEP / (2 + dot(features, features)) / ((step + 1) * np.sqrt(step + 1))
     momentum = step / (step + 3)
     for label in range(classes):
         share = (solver._scores[label] > phi) / max(members, 1)
