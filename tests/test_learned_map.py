@@ -71,10 +71,11 @@ def test_the_closed_form_is_the_exact_minimax_risk(chances, overruled):
 
 def test_an_empty_set_is_widened_until_it_is_just_inhabited():
     problem = ranking.RankingProblem(2, 1, False)
-    for index, row in enumerate(ranked_rows([(1, 0), (0, 1)], 600)):
+    for row in ranked_rows([(1, 0), (0, 1)], 600):
         ranking.track_choices(problem, *row, 2, 0.0)
-        problem.origin = 0.9 * (index > 500)  # an accuracy that the gains rule out
-    assert problem.widened > 90
+    before, problem.origin = problem.widened, 0.9  # an accuracy that the gains rule out
+    ranking.track_choices(problem, 0, 1, 0, 2, 0.0)
+    assert problem.widened == before + 1
     assert reference.exact_minimax_risk(limits_of(problem)) is not None
     assert reference.exact_minimax_risk(limits_of(problem) + np.array([0.01, 0, 0])) is None
 

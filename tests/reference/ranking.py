@@ -1,4 +1,4 @@
-"""AMRC on a ranking of the classes, slowly: the set from plain filters, the risk from a programme."""
+"""AMRC on a ranking of the classes, slowly: plain filters, and a linear programme."""
 
 import itertools
 

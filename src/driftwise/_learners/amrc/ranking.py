@@ -14,7 +14,7 @@ from driftwise._learners.amrc.bank import Bank, doubt_ahead, drift_ahead, observ
 
 # Standard errors. The solver takes up any gain whose limit is above 0, so errors cannot cancel.
 _GAIN_WIDTH = 3.0
-# Late labels are averaged in blocks, or the filters' memory would be too short to see a lag's drift.
+# Late labels are averaged in blocks, or the filters' memory is too short to see a lag's drift.
 _BLOCKS_A_LAG = 4
 
 
@@ -22,6 +22,7 @@ class RankingProblem(State):
     bank: Bank
     block_sums: Doubles  # of the components, over the rows that the bank has yet to see
     block_rows: int
+    longest_block: int
     origin: float  # of component 0 in the bank, whose filters start at 0
     solved: int
     widened: int  # how many problems needed a lower limit on the accuracy
@@ -60,6 +61,9 @@ def track_choices(
     for component in range(1 + classes):
         problem._block_means[component] = sums[component] / rows
         sums[component] = 0
+    if rows > problem.longest_block:  # the lag is growing, and shorter blocks were noisier
+        problem.bank.mass *= problem.longest_block / rows
+        problem.longest_block = rows
     problem.block_rows = 0
     problem.solved += 1
     observe(problem.bank, problem._block_means, 1 + classes, 1.0, lag / rows)
