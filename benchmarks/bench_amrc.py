@@ -165,9 +165,7 @@ def amrc_learned_bound():
             held, gaps = zip(*(bound_and_gap(one, spec, delay) for one in simulations), strict=True)
             cells.append(f"{sum(held)}, {100 * np.mean(gaps):.1f}")
         rows.append([name, *cells])
-    header = [
-        f"{rule}{late}" for rule in ("randomized", "deterministic") for late in ("", ", late")
-    ]
+    header = ["randomized", "randomized, late", "deterministic", "deterministic, late"]
     publish("amrc-learned-bound", [f"held of {len(SEEDS)}, bound less true error", *header], rows)
 
 
