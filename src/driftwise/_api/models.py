@@ -475,7 +475,8 @@ class AMRC(Model):
     risk : RiskOptions, optional
         How risk is reported.
     **options
-        The options of `amrc`, such as `rule="randomized"`, `order=2` or `features="fourier"`.
+        The options of `amrc`, such as `rule="randomized"` or `order=2`. With `features="learned"`
+        it is as accurate as the default model.
 
     References
     ----------

@@ -50,7 +50,7 @@ _FORECAST = {
     "upper": _field("number null", "Its upper end."),
     "abstained": _field("boolean", "The prediction was withheld for its risk."),
     "untrained": _field("boolean", "The model, or this key's, has learned no label yet."),
-    "minimax_risk": _field("number", "AMRC's worst-case chance of a mistake."),
+    "minimax_risk": _field("number", "The worst-case chance of a mistake, if it is certified."),
     "window": _field("integer", "How many rows back a window learner looked."),
     "stride": _field("integer", "The spacing of the rows that it used."),
     "reasons": _field("string", f"With {_flag('explain')}"),

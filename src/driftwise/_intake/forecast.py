@@ -25,7 +25,7 @@ class Forecast:
     upper : float or None
         Its upper end.
     minimax_risk : float or None
-        AMRC's worst-case chance of a mistake, where it is certified.
+        The worst-case chance of a mistake, from AMRC or a monitor, where it is certified.
     window : int or None
         How many rows back a window learner looked.
     stride : int or None
