@@ -25,7 +25,18 @@ OTHERS = {
     "tourism_quarterly": 4,
     "tourism_yearly": 1,
 }
-FREQUENCIES = {0: "h", 1: "D", 7: "7D", 30: "MS", 31: "MS", 90: "QS", 91: "QS", 92: "QS"}
+FREQUENCIES = {
+    0: "h",
+    1: "D",
+    7: "7D",
+    28: "MS",
+    29: "MS",
+    30: "MS",
+    31: "MS",
+    90: "QS",
+    91: "QS",
+    92: "QS",
+}
 
 
 def _call(name, folder):

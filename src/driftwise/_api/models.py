@@ -54,6 +54,7 @@ class _ModelOwner:
         self, spec: Spec, choice: ModelChoice, risk: RiskOptions | None, roles: Roles
     ) -> None:
         self._own(ModelSet([spec], Settings(roles, choice, risk=risk or RiskOptions())))
+        self._models.check_library()
 
     def _own(self, models: ModelSet) -> None:
         self._models, self._single = models, SingleRows(models)

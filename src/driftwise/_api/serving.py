@@ -1,6 +1,5 @@
 """What a service needs of a stream beyond its public calls. Nothing here changes the model."""
 
-import importlib
 import json
 import pickle
 from collections.abc import Iterable
@@ -21,8 +20,6 @@ def compile_for(stream: Stream) -> None:
         Monitor().watch_one("row", "yes")
     else:
         compile_model(lead, stream._models.choice)
-    if lead.fits_trees:  # or its first fit imports it, and keeps the interpreter lock meanwhile
-        importlib.import_module("xgboost")
 
 
 def predict_lines(stream: Stream, lines: Iterable[str]) -> list[str]:

@@ -58,6 +58,7 @@ def _first_snapshot(specs: list[Spec], asked: Settings) -> bytes:
         specs = specs or [parse_spec("auto")]
         roles = dataclasses.replace(asked.roles, given=specs[0].options.given_column)
         models = ModelSet(specs, dataclasses.replace(asked, roles=roles))
+        models.check_library()
         models.add_baselines()
     else:
         models = models_of(asked.run.resume)
@@ -156,7 +157,9 @@ class Stream:
             raise InputError(f"{self._folder}: {error}") from None
         except InputError as error:
             raise journal.damaged(self._folder, "its model cannot be read") from error
+        self._models.check_library()
         self._single.ledger.remember(REMEMBERED_EVENTS)
+        saved_events = self._events
         is_older = version_of(content) < VERSION
         for number, text in self._journal.events_after(self._events):
             self._events = number
@@ -164,6 +167,12 @@ class Stream:
                 (take_older_event if is_older else take_event)(self._single, json.loads(text))
             except (ValueError, KeyError) as error:
                 raise journal.damaged(self._folder, f"event {number:,} cannot be read") from error
+        before, now = self._models.saved_library, self._models.tree_library
+        if self._events > saved_events and now and before != now:
+            self._models.doubts[
+                f"its last {self._events - saved_events:,} events were learned again with {now}, "
+                f"and first with {before or 'XGBoost'}, so later answers may differ a little"
+            ] = None
         self._last_forgotten = self._events - self._journal.kept_events()
         self._single.explain(self._explain)
         drop_states_after(self._folder, self._events)

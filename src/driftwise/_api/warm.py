@@ -5,7 +5,7 @@ from pathlib import Path
 
 from driftwise._api.models import Model, Monitor
 from driftwise._base.errors import InputError
-from driftwise._compiled.kernel import cache_root, writable_folder
+from driftwise._compiled.cache import cache_root, writable_folder
 from driftwise._config.run import ModelChoice
 from driftwise._learners.catalogue import MODELS, Spec, parse_spec
 

@@ -14,6 +14,8 @@ from driftwise._config.spelling import in_flags, summary_in_flags
 def announce_compiling() -> None:
     from numba.core import event
 
+    from driftwise._engine import compiling
+
     class Notice(event.Listener):  # type: ignore[misc]
         given = False
 
@@ -29,7 +31,14 @@ def announce_compiling() -> None:
         def on_end(self, _: Any) -> None:
             pass
 
+    def show(done: int, total: int) -> None:
+        if 4 * done // total not in quarters:
+            quarters.add(4 * done // total)
+            print(f"driftwise: compiled {done} of {total} parts", file=sys.stderr, flush=True)
+
+    quarters = {0}
     event.register("numba:run_pass", Notice())
+    compiling.listeners.append(show)
 
 
 @contextmanager

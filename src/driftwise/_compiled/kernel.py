@@ -1,21 +1,17 @@
-"""The decorators that all compiled code uses, and where that code is cached."""
+"""The decorators that all compiled code uses."""
 
-import functools
-import hashlib
-import os
-import re
-import tempfile
-import threading
+import copy
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from driftwise._base.errors import InputError
+from driftwise._compiled.cache import KernelCache
 
 if numba.config.DISABLE_JIT:
     raise InputError(
@@ -24,10 +20,6 @@ if numba.config.DISABLE_JIT:
     )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (driftwise\._[\w.]+) import (.*)", re.MULTILINE)
-_cache_lock = threading.RLock()
 
 # No runtime: a kernel cannot allocate, and pays for no reference counts.
 # No reordering of sums: results must not depend on how a loop happens to be vectorised.
@@ -47,9 +39,36 @@ def inlined(function: Function) -> Function:
 def callback(function: Callable[..., None], *argument_types: Any) -> Any:
     """Compile a function to a C function pointer. What it raises goes to `sys.unraisablehook`."""
     compiled = CFunc(function, (argument_types, numba.void), {}, _OPTIONS)
-    _enable_cache(compiled, _cache_folder(function.__module__))
-    compiled.compile()
+    compiled._cache = KernelCache(function)
+    with compiled._cache.compiling():
+        compiled.compile()
     return compiled
+
+
+class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is optimised and turned into machine code only within each kernel that calls it."""
+
+    @property
+    def codegen(self) -> Any:
+        # Numba would write to the code's variable for Python objects. A kernel has no use for it.
+        codegen = copy.copy(self._codegen)
+        codegen.set_env = lambda *_: None
+        return codegen
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _CalleeCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "callee"), *rest)
 
 
 class _Callee(CPUDispatcher):  # type: ignore[misc]
@@ -64,14 +83,10 @@ class _Entry(CPUDispatcher):  # type: ignore[misc]
     """A function as Python calls it. Few are, and the wrapper for that is slow to compile."""
 
     callee: _Callee
-    unopened_cache: str | None = None
 
     def compile(self, signature: Any) -> Any:
-        # Opening hundreds of caches on import would take a tenth of a short run.
-        with _cache_lock:
-            _enable_cache(self, self.unopened_cache)
-            self.unopened_cache = None
-        return super().compile(signature)
+        with self._cache.compiling():
+            return super().compile(signature)
 
     @property
     def _numba_type_(self) -> Any:
@@ -81,80 +96,10 @@ class _Entry(CPUDispatcher):  # type: ignore[misc]
 def _dispatcher(function: Function, **options: bool) -> Function:
     settings = _OPTIONS | options | {"nopython": True, "no_cfunc_wrapper": True}
     compiled = _Entry(function, targetoptions=settings)
-    compiled.callee = _Callee(function, targetoptions=settings | {"no_cpython_wrapper": True})
-    compiled.unopened_cache = _cache_folder(function.__module__)  # of the source as imported
+    compiled.callee = _Callee(
+        function,
+        targetoptions=settings | {"no_cpython_wrapper": True},
+        pipeline_class=_CalleeCompiler,
+    )
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
-
-
-def _enable_cache(compiled: Any, folder: str | None) -> None:
-    """With no folder that can be written, compile on every run."""
-    if folder is None:
-        return
-    with _cache_lock, suppress(OSError, RuntimeError):
-        previous = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = folder
-        try:
-            compiled.enable_caching()
-            compiled._cache.load_overload = functools.partial(_load_quickly, compiled._cache)
-        finally:
-            numba.config.CACHE_DIR = previous
-
-
-def _load_quickly(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba would first import all that a compiler needs, which takes most of a second."""
-    with cache._guard_against_spurious_io_errors():
-        if (loaded := cache._load_overload(signature, context)) is not None:
-            return loaded
-    context.refresh()
-    return None
-
-
-@functools.cache
-def _cache_folder(module: str) -> str | None:
-    """None if the source cannot be read, or the folder cannot be written."""
-    with suppress(OSError, RuntimeError):
-        # Numba would fall back to the install folder, where it cannot notice stale code.
-        return str(writable_folder(cache_root() / _folder_name(module)))
-    return None
-
-
-def _folder_name(module: str) -> str:
-    """From the module's source and all that it imports, since Numba checks one file."""
-    modules, unread = set(), [module]
-    while unread:
-        name = unread.pop()
-        if name not in modules:
-            modules.add(name)
-            unread.extend(_imported_by(name))
-    digest = hashlib.sha256(b"".join(_source(name) for name in sorted(modules))).hexdigest()
-    # Numba's own key leaves out NUMBA_BOUNDSCHECK, so it would load code without the checks.
-    return digest[:16] + ("-checked" if numba.config.BOUNDSCHECK else "")
-
-
-def _imported_by(module: str) -> list[str]:
-    found = []
-    for origin, names in _IMPORT.findall(_source(module).decode()):
-        if _SOURCE_ROOT.joinpath(*origin.split(".")).is_dir():  # a package: these are its modules
-            found += [f"{origin}.{name.split()[0]}" for name in names.split(",")]
-        else:
-            found.append(origin)
-    return found
-
-
-def cache_root() -> Path:
-    if chosen := os.environ.get("DRIFTWISE_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftwise"
-
-
-def writable_folder(folder: Path) -> Path:
-    """Make the folder, or raise OSError."""
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
-    return folder
-
-
-@functools.cache
-def _source(module: str) -> bytes:
-    path = _SOURCE_ROOT.joinpath(*module.split("."))
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()

@@ -17,7 +17,7 @@ import threading
 import typing
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,6 @@ from driftwise._compiled.kernel import callback
 from driftwise._compiled.lowering import (
     Field,
     Layout,
-    StateType,
     array_type,
     declare_method,
     register,
@@ -52,7 +51,7 @@ Method = TypeVar("Method", bound=Callable[..., None])
 
 _POINTER_PAIR = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _SCALAR_FORMATS = {int: "q", float: "d", bool: "q"}
-_PAGE_VALUES = 1024
+_SPARED_BYTES = 2**15  # in a larger array, pages of zeros are worth leaving untouched
 _method_lock = threading.Lock()  # so that no thread keeps the address of a discarded duplicate
 _raised: dict[int, BaseException] = {}  # by thread: what a Python method raised under a kernel
 
@@ -76,11 +75,17 @@ def raise_deferred() -> None:
         raise error
 
 
+def _address_of(array: NDArray[Any]) -> int:
+    if array.size and array.flags.writeable:  # several times quicker
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return int(array.__array_interface__["data"][0])
+
+
 def floats(*shape: int, fill: float = 0.0) -> NDArray[np.float32]:
     """A float32 array that starts on a cache line, so that no vector load straddles two."""
     size = functools.reduce(int.__mul__, shape)
     block = np.zeros(size + 16, np.float32)
-    start = -block.__array_interface__["data"][0] % 64 // 4
+    start = -_address_of(block) % 64 // 4
     array = block[start : start + size].reshape(shape)
     if fill:
         array.fill(fill)
@@ -114,8 +119,10 @@ class _Reference:
             state.__dict__[f"{self.name} addresses"] = value
         elif (value.dtype, value.ndim) != self.array or not value.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous array of {self.array}")
-        for index, word in enumerate((value.__array_interface__["data"][0], *value.shape)):
-            state._q[self.offset + index] = word
+        words, place = state._q, self.offset
+        words[place] = _address_of(value)
+        for length in value.shape:
+            words[place := place + 1] = length
 
 
 class State:
@@ -155,15 +162,13 @@ class State:
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         state = super().__new__(cls)
-        table = np.zeros(max(1, cls._layout.size), np.int64)
+        table = np.zeros(cls._layout.size or 1, np.int64)
+        raw = table.data.cast("B")
         state.__dict__.update(
-            _table=table,
-            _q=table.data.cast("B").cast("q"),
-            _d=table.data.cast("B").cast("d"),
-            _address=table.__array_interface__["data"][0],
+            _table=table, _q=raw.cast("q"), _d=raw.cast("d"), _address=_address_of(table)
         )
         for name, offset in cls._layout.methods.items():
-            table[offset] = state._bind(name)
+            state._q[offset] = _compiled_address(cast(type, cls), name) or state._bind(name)
         return state
 
     if typing.TYPE_CHECKING:
@@ -172,11 +177,8 @@ class State:
         _address: int
 
     def _bind(self, name: str) -> int:
-        """The address at which kernels find this method."""
+        """The address at which kernels find a method that is written in Python."""
         method = getattr(type(self), name)
-        if getattr(method, "is_compiled", False):
-            with _method_lock:
-                return int(_compile_method(method, self._numba_type_).address)
 
         def call(own_address: int, argument_address: int) -> None:
             if threading.get_ident() not in _raised:
@@ -206,13 +208,13 @@ class State:
 
     def _parts(self, prefix: str = "") -> Iterator[tuple[str, "State"]]:
         """This state and all within it. Members of a tuple go by `name`, if they have one."""
-        for name in self._layout.fields:
-            value = None if name.startswith("_") else self.__dict__.get(name)
+        for name in _saved_fields(cast(type, type(self))).parts:
+            value = self.__dict__.get(name)
             if isinstance(value, State):
                 yield from value._parts(f"{prefix}{name}.")
             elif isinstance(value, tuple):
-                for index, member in enumerate(value):
-                    yield from member._parts(f"{prefix}{name}.{getattr(member, 'name', index)}.")
+                for key, member in _named(value):
+                    yield from member._parts(f"{prefix}{name}.{key}.")
         yield prefix, self
 
     def stored(self) -> dict[str, NDArray[Any]]:
@@ -228,22 +230,34 @@ class State:
         parts = self._parts()
         return {prefix + name: (part, name) for prefix, part in parts for name in part.growing}
 
-    def restore(self, saved: Mapping[str, NDArray[Any]], may_share: bool = False) -> None:
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         """Copy in arrays by name. A smaller one fills the start of each axis."""
         own, growing = self.stored(), self.growing_arrays()
         for name, values in saved.items():
             if name in growing:
-                setattr(*growing[name], values if may_share else np.array(values, order="C"))
-                continue
-            place = own[name]
-            if values.size >= _PAGE_VALUES:
-                spill.copy_into(place, values)
-            elif place.shape == values.shape:
-                place[...] = values
+                setattr(*growing[name], np.array(values, order="C"))
             else:
-                place[tuple(map(slice, values.shape))] = values
+                _copy_in(own[name], values)
         for _, part in self._parts():
             part.derive()
+
+    def take_from(self, smaller: "State", but: "State | None" = None) -> None:
+        """As `restore` does, and quickly, from a state of this class or a base, which it replaces."""
+        fields, own, theirs = _saved_fields(cast(type, type(smaller))), self.__dict__, smaller.__dict__
+        self._table[fields.scalars] = smaller._table[fields.scalars]
+        for name in fields.arrays:
+            if name in self.growing:
+                setattr(self, name, theirs[name])
+            elif name in theirs:
+                _copy_in(own[name], theirs[name])
+        for name in fields.parts:
+            if isinstance(part := theirs.get(name), tuple):
+                members = dict(_named(own[name]))
+                for key, member in _named(part):
+                    members[key].take_from(member)
+            elif part is not None and part is not but:
+                own[name].take_from(part)
+        self.derive()
 
     def __reduce__(self) -> Any:
         raise TypeError("a state holds addresses; save the model that owns it")
@@ -261,8 +275,53 @@ class Argument(State):
 _arguments: "weakref.WeakValueDictionary[int, State]" = weakref.WeakValueDictionary()
 
 
+class _SavedFields(NamedTuple):
+    scalars: NDArray[np.int64]  # their places in the table
+    arrays: list[str]
+    parts: list[str]
+
+
 @functools.cache
-def _compile_method(method: Callable[..., None], own_type: StateType) -> Any:
-    hints = typing.get_type_hints(method)
-    (argument,) = (hint for name, hint in hints.items() if name != "return")
-    return callback(method, own_type, argument._numba_type_)
+def _saved_fields(kind: Any) -> _SavedFields:
+    fields = {name: one for name, one in kind._layout.fields.items() if not name.startswith("_")}
+    scalars = [one.offset for one in fields.values() if one.kind in _SCALAR_FORMATS]
+    others = [name for name, one in fields.items() if one.kind not in _SCALAR_FORMATS]
+    arrays = [name for name in others if getattr(kind, name).array]
+    return _SavedFields(
+        np.array(scalars, int), arrays, [one for one in others if one not in arrays]
+    )
+
+
+def _named(members: tuple[State, ...]) -> Iterator[tuple[Any, State]]:
+    return ((getattr(member, "name", index), member) for index, member in enumerate(members))
+
+
+def _copy_in(place: NDArray[Any], values: NDArray[Any]) -> None:
+    if values.nbytes >= _SPARED_BYTES:
+        spill.copy_into(place, values)
+    elif place.shape == values.shape:
+        place[...] = values
+    else:
+        place[tuple(map(slice, values.shape))] = values
+
+
+def compiled_methods(kind: type[State]) -> Iterator[tuple[Callable[..., None], tuple[Any, Any]]]:
+    """Each with the types of its two arguments."""
+    for name in kind._layout.methods:
+        if getattr(method := getattr(kind, name), "is_compiled", False):
+            hints = typing.get_type_hints(method)
+            (argument,) = (hint for name, hint in hints.items() if name != "return")
+            yield method, (kind._numba_type_, argument._numba_type_)
+
+
+_callback = functools.cache(callback)  # which also keeps the code alive
+
+
+@functools.cache
+def _compiled_address(kind: Any, name: str) -> int:
+    """0 for a method that is written in Python."""
+    for method, types in compiled_methods(kind):
+        if method is getattr(kind, name):
+            with _method_lock:
+                return int(_callback(method, *types).address)
+    return 0

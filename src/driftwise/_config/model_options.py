@@ -61,7 +61,13 @@ def option(default: Any, kind: type, help: str, *choices: str, bounds: str = "")
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """The options of a model that has none, and the base of all others."""
+    """The options that every model has."""
+
+    watch: bool = dataclasses.field(
+        default=True,
+        kw_only=True,
+        metadata={"rule": Rule(bool, "keep alarms, reasons and the report's trail")},
+    )
 
     @classmethod
     def rules(cls) -> dict[str, Rule]:

@@ -16,6 +16,7 @@ from driftwise._contract.encoded import TEXT_CHARACTERS
 from driftwise._contract.forecast import AT_ONCE
 from driftwise._contract.learner import NO_FEATURES, Names, Setup, Shape
 from driftwise._contract.task import Task
+from driftwise._engine.compiling import compile_together
 from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, bring_label, replay
 from driftwise._engine.pending import DUE, is_full
 from driftwise._engine.rewinding import rewind
@@ -53,6 +54,11 @@ def _larger(capacity: int, required: int) -> int:
     return capacity if required <= capacity else max(required, capacity + capacity // 4)
 
 
+def first_shape(task: Task, columns: int = 0, codes: int = 0) -> Shape:
+    shape = Shape(classes=1, codes=0) if task.is_quantity else Shape()
+    return shape._replace(columns=max(columns, shape.columns), codes=max(codes, shape.codes))
+
+
 class Engine:
     def __init__(
         self,
@@ -70,7 +76,8 @@ class Engine:
         self.risk = risk
         self.names = names
         self.is_keyed = is_keyed
-        self.shape = shape or (Shape(classes=1, codes=0) if task.is_quantity else Shape())
+        self.shape = shape or first_shape(task)
+        compile_together(spec, task)
         self.machine = self._build()
         self.follow_rules()
         self.seconds = 0.0
@@ -87,7 +94,7 @@ class Engine:
             if self.is_quantity
             else ClassAssessor(self.shape, self.risk)
         )
-        is_watched = learner.reads != NO_FEATURES
+        is_watched = learner.reads != NO_FEATURES and self.spec.options.watch
         watch = ModelWatch(setup, not learner.needs_labels) if is_watched else Watch()
         trail = Trail(self.shape, self.is_quantity, is_watched, self.is_keyed)
         recent = Recent(setup, self.is_keyed)
@@ -97,9 +104,7 @@ class Engine:
         self.shape = shape._replace(pending=Shape().pending)  # the pool chooses its own size
         smaller = self.machine
         self.machine = self._build()
-        stored = smaller.stored().items()
-        arrays = {name: array for name, array in stored if not name.startswith("pending.")}
-        self.machine.restore(arrays, may_share=True)
+        self.machine.take_from(smaller, but=smaller.pending)
         self.machine.pending.take_over(smaller.pending)
         self.machine.learner.restore_python_parts(smaller.learner.python_parts())
         self.machine._measures_risk = smaller._measures_risk

@@ -174,11 +174,11 @@ class Machine(State):
         if not learner.needs_labels:
             self._row.given = np.nan  # for a monitor of inputs alone
         self.alerts = Alerts(setup.names.alert_rule())
-        self.reasons = Reasons(shape, self.is_quantity, self.reads_features)
+        self.reasons = Reasons(shape, self.is_quantity, watch._is_on)
         self.scores = Scores(
             shape, risk, setup.task, learner.bound_factor, not learner.needs_labels
         )
-        self.tracks = Tracks(shape, self.is_quantity, self.reads_features)
+        self.tracks = Tracks(shape, self.is_quantity, watch._is_on)
         self._class_of_code = np.full(0 if self.is_quantity else CLASSES, -1, np.int32)
         self.code_of_class = np.zeros(shape.classes, np.int32)
         self.classes = int(self.is_quantity)

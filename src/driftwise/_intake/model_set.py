@@ -21,7 +21,7 @@ from driftwise._config.settings import Settings
 from driftwise._contract.encoded import Encoded
 from driftwise._contract.forecast import FORECAST_TYPE
 from driftwise._contract.task import Task, task_named
-from driftwise._engine.engine import Engine
+from driftwise._engine.engine import Engine, first_shape
 from driftwise._engine.rows import Answers, rows_for
 from driftwise._intake.absences import ForeignRows
 from driftwise._intake.gate import Gate
@@ -29,6 +29,7 @@ from driftwise._intake.keys import NO_KEY, Keys
 from driftwise._io.encoder import Encoder
 from driftwise._io.version1 import Version1Encoder
 from driftwise._learners.catalogue import BASELINES, OUTSIDE, Spec, parse_spec
+from driftwise._learners.gradient_trees.library import library, library_version
 
 _MOST_DOUBTS = 20
 _ENCODERS = {kind.version: kind for kind in (Version1Encoder, Encoder)}
@@ -74,8 +75,19 @@ class ModelSet:
         self.rows = self.expired = 0
         self.files: list[str] = []  # the digests of the latest files that were replayed and saved
         self.doubts: dict[str, None] = {}  # warnings given to Python callers; not saved
+        self.saved_library: str | None = None  # `tree_library`, when the model was last saved
         self.lock = threading.RLock()  # taken by each public call, since kernels share scratch
         self.set_roles(settings.roles)
+
+    @property
+    def tree_library(self) -> str | None:
+        """Another version fits other trees."""
+        return library_version() if any(spec.fits_trees for spec in self.specs) else None
+
+    def check_library(self) -> None:
+        """Before any row is learned, and not at the first fit."""
+        if any(spec.fits_trees for spec in self.specs):
+            library()
 
     def check_spec(self, spec: Spec) -> None:
         if self.is_quantity and not spec.entry.regresses:
@@ -114,6 +126,7 @@ class ModelSet:
             "foreign": dataclasses.asdict(self.foreign),
             "files": list(self.files),
             "expired": self.expired,
+            "tree_library": self.tree_library,
         }
 
     @classmethod
@@ -130,7 +143,7 @@ class ModelSet:
         models.gate.add_described(saved["gate"])
         models.foreign = ForeignRows(**saved["foreign"])
         models.rows, models.expired = int(saved["rows"]), int(saved["expired"])
-        models.files = list(saved["files"])
+        models.files, models.saved_library = list(saved["files"]), saved["tree_library"]
         return models
 
     def warn(self, doubt: str) -> None:
@@ -141,6 +154,8 @@ class ModelSet:
 
     def new_engine(self, spec: Spec, shape: Any = None) -> Engine:
         is_keyed = bool(self.encoder.roles.by)
+        if is_keyed and not shape:  # or each key would at once be built again
+            shape = first_shape(self.task, len(self.encoder.columns), self.encoder.codes)
         return Engine(spec, self.task, self.choice.seed, self.risk, self.encoder, shape, is_keyed)
 
     def keep_records(self, keys: Iterable[str] | None = None) -> None:
@@ -213,6 +228,7 @@ class ModelSet:
             rows, answers = rows_for(part, codes, levels, keeps, bool(asked), explain)
             for engine in engines:
                 rows.delivers = not asked or engine.is_copy
+                engine.is_live |= run_all is not map and keys is None
                 engine.run_batch(
                     rows, codes, [] if flags is None else np.flatnonzero(flags).tolist()
                 )

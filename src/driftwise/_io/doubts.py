@@ -39,8 +39,9 @@ def reading_doubts(encoder: Encoder, table: pa.Table, sample: Encoded) -> list[s
     columns = dict(zip(encoder.column_names(), sample.cells.T, strict=False))
     if encoder.is_quantity:
         columns = {str(roles.target): sample.targets} | columns
+    names = set(table.column_names)
     for name, cells in columns.items():
-        if name in table.column_names:
+        if name in names:
             notes += _missing_code(name, cells)
             if encoder.borrows_decimal_comma(name):
                 notes += _borrowed_mark(name, table.column(name), cells)

@@ -1,7 +1,6 @@
 """A whole table through a model set, reading the next batch while the last one is replayed."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
+from driftwise._engine.compiling import core_count
 from driftwise._intake.absences import (
     absence_warning,
     absent_columns,
@@ -37,8 +37,7 @@ class Replayed(NamedTuple):
 
 
 def thread_count(threads: int | None) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return threads or cores or 1
+    return threads or core_count()
 
 
 def _label_warnings(models: ModelSet, sample: pa.Table, labels: LabelTable | None) -> list[str]:
@@ -94,6 +93,7 @@ def replay_source(
         set_reading(models, source, sample, labels)
         warnings = list(filter(None, [models.encoder.score_warning]))
         warnings += _label_warnings(models, sample, labels)
+    models.check_library()
     intake = TableIntake(models)
     batch_check = BatchCheck(models) if job.run.save or job.run.strict else None
     warnings += bring_labels(intake, labels) if labels else []

@@ -123,7 +123,7 @@ def findings_of(models: ModelSet) -> Findings:
     important = findings.details[0].get("importance", [])[:_FOLLOWED_FEATURES]
     names = dict.fromkeys(entry["column"] for entry in important)
     findings.courses[key].columns |= columns_of(engines[key][0].machine, encoder, names)
-    watcher = next((one for one in engines[key] if one.machine.reads_features), None)
+    watcher = next((one for one in engines[key] if one.machine.watch._is_on), None)
     if watcher:
         findings.changes, findings.paths = changes_of(watcher, encoder, LISTED_CHANGES)
         findings.path_rows = watcher.machine.tracks.first_rows.copy()

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from driftwise._base.errors import InputError
-
-_BUNDLED = Path(__file__).parents[2] / "_prebuilt"  # a wheel brings OpenMP, for machines with none
+from driftwise._compiled.cache import PREBUILT
 
 
 def _opened() -> ctypes.CDLL:
@@ -24,7 +23,7 @@ def _opened() -> ctypes.CDLL:
     path = str(min(files, default="lib_lightgbm.so"))
     with suppress(OSError):
         return ctypes.CDLL(path)
-    for runtime in _BUNDLED.glob("lib*omp.*"):
+    for runtime in PREBUILT.glob("lib*omp.*"):  # the wheel brings OpenMP, for machines with none
         ctypes.CDLL(str(runtime))
     return ctypes.CDLL(path)
 
@@ -44,8 +43,9 @@ def library() -> ctypes.CDLL:
 
 @functools.cache
 def library_version() -> str:
-    library()
-    return f"LightGBM {importlib.metadata.version('lightgbm')}"
+    with suppress(importlib.metadata.PackageNotFoundError):
+        return f"LightGBM {importlib.metadata.version('lightgbm')}"
+    return "LightGBM"
 
 
 def call(name: str, *arguments: Any) -> None:

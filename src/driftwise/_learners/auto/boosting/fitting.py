@@ -1,14 +1,16 @@
-"""One fit by XGBoost: a quick trial on every input, and then the real fit on those that earned."""
+"""One fit: a quick trial on every input, and then the real fit on those that earned a place."""
 
-import json
+import functools
 import threading
 from typing import Any
 
 import numpy as np
 
 from driftwise._compiled.state import Doubles
+from driftwise._learners.auto.boosting.export import flat_trees
 from driftwise._learners.auto.boosting.forest import Fitted
 from driftwise._learners.auto.boosting.objectives import Objective, Problem, objective_of
+from driftwise._learners.gradient_trees.fitter import Lesson, Trees
 
 _FEWEST_EXAMPLES = 64
 _TRIAL_EXAMPLES = 10_000
@@ -17,19 +19,15 @@ _QUANTILE_EXAMPLES, _QUANTILE_RATE = 16_000, 0.2
 _QUANTILE_TRIAL_ROUNDS, _QUANTILE_INPUTS = 5, 24
 _MOST_INPUTS = 44
 _OWN_BONUS = 0.004
-_RATE = 0.07
+_RATE = 0.12
 _FULL_EXAMPLES = 2000  # with fewer, the rounds fall as the square root
-_MOST_WORK = 6e6  # examples times trees; past it the rounds are fewer, and each goes further
+_MOST_WORK = 3e6  # examples times trees; past it the rounds are fewer, and each goes further
 _SETTINGS: dict[str, Any] = {
-    "tree_method": "hist",
     "max_depth": 5,
-    "max_bin": 64,
-    "subsample": 0.7,
-    "lambda": 10.0,
-    "base_score": 0.5,  # unused, since margins are given, but so it is not estimated
-    "colsample_bynode": 0.3,
-    "nthread": 1,  # more would change the sums' order
-    "verbosity": 0,
+    "num_leaves": 32,
+    "max_bin": 63,
+    "lambda_l2": 10.0,
+    "feature_fraction": 0.3,
 }
 
 
@@ -48,9 +46,6 @@ class Fit:
 
     def _run_beside(self) -> None:
         try:
-            import xgboost
-
-            xgboost.set_config(nthread=1)  # for this thread alone
             self._results.append(fit(self._problem, threading.main_thread()))
         except Exception:  # `result` fits again, and raises this where it can be seen
             return
@@ -73,28 +68,32 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     objective = objective_of(problem)
     if objective is None:
         return None
-    import xgboost
-
     offsets = np.zeros(len(objective.rows)) if objective.offsets is None else objective.offsets
 
-    def trained(step: int, columns: Any, rate: float, rounds: int) -> Any:
-        rows = objective.rows[::step]
-        settings = _SETTINGS | objective.settings | {"eta": rate, "seed": problem.seed}
-        settings["min_child_weight"] /= step
-        data = xgboost.QuantileDMatrix(
-            problem.inputs[np.ix_(rows, columns)],
+    def trained(step: int, columns: Any, rate: float, rounds: int) -> list[Trees]:
+        """One model, or one for each quantile."""
+        settings = _SETTINGS | objective.settings | {"learning_rate": rate, "seed": problem.seed}
+        settings["min_sum_hessian_in_leaf"] /= step
+        lesson = Lesson(
+            problem.inputs[objective.rows[::step]].take(columns, 1),
             objective.outcomes[::step],
-            weight=objective.weights[::step],
-            base_margin=objective.intercepts + offsets[::step, None],
-            max_bin=settings["max_bin"],
-            nthread=1,
+            objective.weights[::step],
+            objective.intercepts + offsets[::step, None],
         )
-        model = xgboost.Booster(settings, [data])
-        for index in range(rounds):
+        gradients = objective.gradients and functools.partial(objective.gradients, lesson)
+        models = [
+            Trees(
+                lesson._replace(starts=np.full((len(lesson.inputs), 1), start)),
+                settings | {"alpha": level},
+            )
+            for level, start in zip(problem.levels, objective.intercepts, strict=False)
+        ] or [Trees(lesson, settings, gradients)]
+        for _ in range(rounds):
             if while_alive and not while_alive.is_alive():
                 raise InterruptedError  # the program is ending
-            model.update(data, index, objective.gradients)
-        return model
+            for model in models:
+                model.grow(1)
+        return models
 
     width = problem.inputs.shape[1]
     newest = problem.inputs[-_TRIAL_EXAMPLES:]
@@ -131,45 +130,21 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     return _exported(model, columns, width, objective)
 
 
-def _gains(model: Any, columns: Any, width: int) -> Doubles:
+def _gains(models: list[Trees], columns: Any, width: int) -> Doubles:
     gains = np.zeros(width)
-    for name, gain in model.get_score(importance_type="total_gain").items():
-        gains[columns[int(name.removeprefix("f"))]] = gain
+    gains[columns] = sum(model.gains() for model in models)
     return np.asarray(gains / (gains.sum() or 1.0))
 
 
-def _exported(model: Any, columns: Any, width: int, objective: Objective) -> Fitted:
-    """From XGBoost's documented JSON, in which a leaf's value stands in place of its threshold."""
-    saved = json.loads(model.save_raw("json"))["learner"]["gradient_booster"]["model"]
-
-    def joined(name: str, dtype: Any) -> Any:
-        return np.concatenate([np.array(tree[name], dtype) for tree in saved["trees"]])
-
-    sizes = [len(tree["left_children"]) for tree in saved["trees"]]
-    roots = np.cumsum([0, *sizes[:-1]])
-    left = joined("left_children", np.int32)
-    conditions = joined("split_conditions", np.float32)
-    is_leaf = left < 0
-    if (joined("right_children", np.int32) != left + 1)[~is_leaf].any():
-        raise RuntimeError("this version of XGBoost numbers its nodes in an unknown way")
-    children = np.where(is_leaf, np.arange(len(left)), left + np.repeat(roots, sizes))
-    values, weights = np.where(is_leaf, conditions, 0.0), joined("sum_hessian", float) + 1e-12
-    inner, first = ~is_leaf, children[~is_leaf]
-    for _ in range(_SETTINGS["max_depth"]):
-        mass = values * weights
-        values[inner] = (mass[first] + mass[first + 1]) / (weights[first] + weights[first + 1])
+def _exported(models: list[Trees], columns: Any, width: int, objective: Objective) -> Fitted | None:
+    if not (gains := _gains(models, columns, width)).any():
+        return None
+    nodes = flat_trees([model.text() for model in models])
     return Fitted(
-        roots=roots.astype(np.int32),
-        outputs=np.array(saved["tree_info"], np.int32),
-        depth=int(_SETTINGS["max_depth"]),
-        features=columns[joined("split_indices", np.int32)].astype(np.int32),
-        thresholds=np.where(is_leaf, np.float32(np.nan), conditions),
-        children=children.astype(np.int32),
-        gaps_go_right=(~is_leaf & ~joined("default_left", bool)).astype(np.int32),
-        values=values.astype(np.float32),
+        **nodes._replace(features=columns[nodes.features].astype(np.int32))._asdict(),
         intercepts=objective.intercepts,
         classes=objective.classes,
         base_share=objective.base_share,
         is_logarithmic=objective.is_logarithmic,
-        gains=_gains(model, columns, width),
+        gains=gains,
     )

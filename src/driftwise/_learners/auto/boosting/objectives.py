@@ -8,21 +8,22 @@ import numpy as np
 from driftwise._compiled.state import Doubles, Floats, Floats2, Ints, Longs
 from driftwise._contract.task import Task
 from driftwise._learners.auto.boosting.forest import LOG_OFFSET
+from driftwise._learners.gradient_trees.fitter import Lesson
 
 MOST_CLASSES = 8  # the commonest get a score; each costs a tree a round
 _FEWEST_OF_A_CLASS = 8
 _BASE_SHARE = 0.6  # of the answer so far, from which the trees start
-_CLASS_ROUNDS, _VALUE_ROUNDS = 120, 280
+_CLASS_ROUNDS, _VALUE_ROUNDS = 60, 140
 _LEAF_SHARE = 0.002  # of the loss's curvature over all examples: the least that a leaf holds
 _LEAF_EXAMPLES = 8.0  # the same for a quantity
-_RARE_SHARE, _FINE_BINS = 0.03, 256  # a rare class can hide within one ordinary bin
+_RARE_SHARE, _FINE_BINS = 0.03, 255  # a rare class can hide within one ordinary bin
+_FINE_BIN_EXAMPLES = 10_000
 _SMOOTHING = 1.0  # the absolute error is rounded off within this many typical errors
 LEVEL_INPUT = 1  # for a mean: the series' level over its scale
-_MEAN_ROUNDS, _QUANTILE_ROUNDS = 280, 50
+_MEAN_ROUNDS, _QUANTILE_ROUNDS = 140, 50
 _NOISY_LEAF_EXAMPLES = 50.0  # more, where a mean's errors are as large as its values
 _TAIL_EXAMPLES = 5.0  # beyond its quantile, that a leaf must hold
 _NO_CLASSES = np.zeros(0, np.int32)
-_NO_METRIC = {"disable_default_eval_metric": True}
 
 
 class Problem(NamedTuple):
@@ -41,7 +42,7 @@ class Problem(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """A problem as XGBoost takes it."""
+    """A problem as the fitter takes it."""
 
     rows: Longs  # the examples to use
     outcomes: Any
@@ -65,12 +66,14 @@ def _for_classes(problem: Problem) -> Objective | None:
     rows = np.flatnonzero(np.isin(problem.outcomes, classes))
     outcomes, weights = np.searchsorted(classes, problem.outcomes[rows]), problem.weights[rows]
     shares = np.bincount(outcomes, weights) / weights.sum() + 1e-12
-    settings: dict[str, Any] = {"objective": "multi:softprob", "num_class": len(classes)}
+    settings: dict[str, Any] = {"objective": "multiclass", "num_class": len(classes)}
     if len(classes) == 2:
-        settings = {"objective": "binary:logistic"}
-    settings["min_child_weight"] = 1 + _LEAF_SHARE * weights.sum() * np.mean(shares * (1 - shares))
+        settings = {"objective": "binary"}
+    settings["min_sum_hessian_in_leaf"] = 1 + _LEAF_SHARE * weights.sum() * np.mean(
+        shares * (1 - shares)
+    )
     if shares.min() < _RARE_SHARE:
-        settings["max_bin"] = _FINE_BINS
+        settings |= {"max_bin": _FINE_BINS, "bin_construct_sample_cnt": _FINE_BIN_EXAMPLES}
     intercepts = np.log(shares / shares[0])[len(classes) == 2 :]
     return Objective(
         rows, outcomes, weights, classes, intercepts, False, _CLASS_ROUNDS, settings, None
@@ -105,14 +108,14 @@ def _for_median(problem: Problem) -> Objective | None:
     if not typical or not np.ptp(outcomes):
         return None
 
-    def gradients(said: Any, data: Any) -> tuple[Any, Any]:
+    def gradients(lesson: Lesson, said: Doubles) -> tuple[Any, Any]:
         """Iteratively reweighted least squares; an example with a typical error weighs 1."""
-        misses = np.clip((said.ravel() - data.get_label()) / typical, -1e6, 1e6)
-        curvatures = data.get_weight() * np.sqrt((_SMOOTHING**2 + 1) / (_SMOOTHING**2 + misses**2))
+        misses = np.clip((said - lesson.outcomes) / typical, -1e6, 1e6)
+        curvatures = lesson.weights * np.sqrt((_SMOOTHING**2 + 1) / (_SMOOTHING**2 + misses**2))
         return misses * curvatures * typical, curvatures
 
     rows, intercepts = np.arange(len(outcomes)), np.array([np.median(outcomes)])
-    settings = {"min_child_weight": _LEAF_EXAMPLES} | _NO_METRIC
+    settings = {"min_sum_hessian_in_leaf": _LEAF_EXAMPLES}
     return Objective(
         rows,
         outcomes,
@@ -142,12 +145,12 @@ def _for_mean(problem: Problem) -> Objective | None:
     variance = np.average((outcomes - mean) ** 2, weights=weights)
     reach = problem.task.loss.constants.leeway * np.sqrt(variance)
 
-    def gradients(said: Any, data: Any) -> tuple[Any, Any]:
-        misses = np.clip(said.ravel() - data.get_label(), -reach, reach)
-        return misses * data.get_weight(), data.get_weight()
+    def gradients(lesson: Lesson, said: Doubles) -> tuple[Any, Any]:
+        misses = np.clip(said - lesson.outcomes, -reach, reach)
+        return misses * lesson.weights, lesson.weights
 
     tails = np.mean(outcomes**2) / (np.mean(np.abs(outcomes)) ** 2 or 1.0)  # 1.6 for a Gaussian
-    settings = {"min_child_weight": _LEAF_EXAMPLES * tails} | _NO_METRIC
+    settings = {"min_sum_hessian_in_leaf": _LEAF_EXAMPLES * tails}
     rows, intercepts = np.arange(len(outcomes)), np.array([mean])
     return Objective(
         rows, outcomes, weights, _NO_CLASSES, intercepts, False, _MEAN_ROUNDS, settings, gradients,
@@ -164,13 +167,13 @@ def _for_rate(ratios: Doubles, expected: Doubles, weights: Doubles) -> Objective
     intercepts = np.log([total / (weights @ np.exp(offsets))])
     weights = weights * weights.sum() / total  # so that a typical example's curvature is 1
 
-    def gradients(said: Any, data: Any) -> tuple[Any, Any]:
+    def gradients(lesson: Lesson, said: Doubles) -> tuple[Any, Any]:
         """With the target in the curvature, one far value cannot take a leaf far."""
-        means, targets = np.exp(np.minimum(said.ravel(), 40)), data.get_label()
-        return data.get_weight() * (means - targets), data.get_weight() * (means + targets) / 2
+        means, targets = np.exp(np.minimum(said, 40)), lesson.outcomes
+        return lesson.weights * (means - targets), lesson.weights * (means + targets) / 2
 
     leaf = _LEAF_EXAMPLES + _NOISY_LEAF_EXAMPLES * noise**2
-    settings = {"min_child_weight": leaf, "lambda": leaf} | _NO_METRIC
+    settings = {"min_sum_hessian_in_leaf": leaf, "lambda_l2": leaf}
     rounds = round(_MEAN_ROUNDS / (1 + 2 * noise**2))
     return Objective(
         np.arange(len(ratios)), ratios, weights, _NO_CLASSES, intercepts, True, rounds, settings,
@@ -182,9 +185,9 @@ def _for_quantiles(problem: Problem) -> Objective | None:
     outcomes, levels = problem.outcomes.astype(float), np.array(problem.levels)
     if not np.ptp(outcomes):
         return None
-    settings: dict[str, Any] = {"objective": "reg:quantileerror", "quantile_alpha": levels}
-    settings |= {"max_depth": 4, "colsample_bynode": 0.6} | _NO_METRIC
-    settings["min_child_weight"] = _TAIL_EXAMPLES / np.minimum(levels, 1 - levels).min()
+    settings: dict[str, Any] = {"objective": "quantile"}
+    settings |= {"max_depth": 4, "feature_fraction": 0.6}
+    settings["min_sum_hessian_in_leaf"] = _TAIL_EXAMPLES / np.minimum(levels, 1 - levels).min()
     rows, intercepts = np.arange(len(outcomes)), np.quantile(outcomes, levels)
     return Objective(
         rows, outcomes, problem.weights, _NO_CLASSES, intercepts, False, _QUANTILE_ROUNDS, settings,

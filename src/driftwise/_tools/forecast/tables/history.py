@@ -15,8 +15,8 @@ from driftwise._tools.forecast.tables.timeline import Timeline, counted
 
 _NOTABLE_GAPS = 0.02  # of the steps; fewer change little, whatever they stand for
 _FEW_VALUES = 8
-# An item has ended after so many steps with no row or no sale, or two short seasons, unless gaps of more than
-# half that length have closed before.
+# An item has ended after so many steps with no row or no sale, or two short seasons, unless gaps
+# of more than half that length have closed before.
 _SILENT_STEPS = 6
 _ENDED_CHANCE = 1e-6
 _USUAL_PAUSE = 0.99  # a quantile of the series' longest gaps
