@@ -7,7 +7,7 @@ CHECKED := compiled contract references migrations fuzz
 # The tests start hundreds of processes, and each would parse all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo warm test bounds lowest lint
+.PHONY: demo warm wheel test bounds lowest lint
 
 demo: .venv/installed
 	$(BIN)/driftwise evaluate examples/flights.csv.gz --target late --time departs \
@@ -15,6 +15,9 @@ demo: .venv/installed
 
 warm: .venv/installed
 	$(BIN)/driftwise warm
+
+wheel: .venv/installed
+	$(BIN)/python .ci/build-wheel
 
 # Compile first, or each test worker would compile the same kernels.
 test: .venv/installed-dev warm

@@ -1,26 +1,31 @@
 """The refiners: boosted trees, the words model, and the blend that joins each to the answer."""
 
+import shutil
+
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from helpers import learner_of, new_model, replayed, task_for
 from reference import refiners as reference
 
+import driftwise
 from driftwise._contract.learner import WARM_UP, Row, Setup, Shape
+from driftwise._intake import model_set
 from driftwise._learners.auto import words
 from driftwise._learners.auto.boosting import booster, fitting
 from driftwise._learners.auto.boosting.forest import Forest, score
 from driftwise._learners.auto.ensemble import AutoOptions
 from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.refiner import WORD_NOTES, Blend, mix_in, update_blend
+from driftwise._learners.gradient_trees import library
 
 QUANTITY = 1  # in place of a count of classes
 
 
 @pytest.mark.parametrize("is_light", [False, True])
 @pytest.mark.parametrize("classes", [QUANTITY, 2, 3])
-def test_flat_trees_score_as_xgboost_does(classes, is_light, monkeypatch):
+def test_flat_trees_score_as_lightgbm_does(classes, is_light, monkeypatch):
     generator, rows, fits = np.random.default_rng(0), 600, []
     inputs = generator.normal(size=(2 * rows, 7)).round(1).astype(np.float32)  # many on a threshold
     signal = inputs[:, 2] * inputs[:, 3] + inputs[:, 5]
@@ -38,16 +43,56 @@ def test_flat_trees_score_as_xgboost_does(classes, is_light, monkeypatch):
     )  # fmt: skip
     forest = Forest()
     forest.adopt(fitting.fit(problem))
-    ((model, columns, _, task),) = fits
+    (((model,), columns, _, task),) = fits
     assert 1 not in columns and forest.gaps_go_right.any()
     margins = np.tile(task.intercepts, (len(inputs), 1))
-    data = xgboost.DMatrix(inputs[:, columns], base_margin=margins, nthread=1)
     found = np.zeros(margins.shape)
     for row, scores in zip(inputs, found, strict=True):
         score(forest, row, scores)
-    expected = model.predict(data, output_margin=True).reshape(found.shape)
+    theirs = lightgbm.Booster(model_str=model.text().decode())
+    expected = margins + theirs.predict(inputs[:, columns], raw_score=True).reshape(found.shape)
     assert expected.std(axis=0).min() > 0.3
     np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+def test_a_missing_tree_library_is_named_at_the_start_and_blames_no_folder(tmp_path, monkeypatch):
+    def unloadable():
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    with driftwise.Stream(tmp_path) as stream:
+        stream.process({"id": 1, "x": {"a": 1}, "y": 0})
+    monkeypatch.setattr(library, "_opened", unloadable)
+    library.library.cache_clear()
+    table = {"a": [1, 2, 3], "y": [0, 1, 0]}
+    for start in (lambda: driftwise.Stream(tmp_path), lambda: driftwise.evaluate(table, "y")):
+        with pytest.raises(driftwise.InputError, match=r"LightGBM.*libgomp") as caught:
+            start()
+        assert "damaged" not in str(caught.value)
+    assert driftwise.evaluate(table, "y", model="fast").rows == 3
+
+
+def test_a_recovery_with_another_tree_library_is_told(tmp_path, monkeypatch):
+    with driftwise.Stream(tmp_path / "live") as stream:
+        stream.process({"id": 1, "x": {"a": 1}, "y": 0})
+        shutil.copytree(tmp_path / "live", tmp_path / "crashed")
+    monkeypatch.setattr(model_set, "library_version", lambda: "LightGBM 99")
+    with driftwise.Stream(tmp_path / "crashed") as stream:
+        assert any("LightGBM 99" in warning for warning in stream.result().warnings)
+
+
+def test_an_unwatched_model_answers_alike_and_says_what_it_lacks(tmp_path):
+    generator = np.random.default_rng(0)
+    inputs = generator.normal(size=3000) + 50 * (np.arange(3000) > 2500)
+    table = {"a": inputs, "y": generator.random(3000) < 0.3 + 0.4 * (inputs % 2 > 1)}
+    watched, bare = (
+        driftwise.evaluate(table, "y", model=spec, predictions=True, report=tmp_path / "r.html")
+        for spec in ("fast", "fast:watch=false")
+    )
+    assert bare.predictions == watched.predictions
+    assert watched.to_dict()["alarms"] and not bare.to_dict()["alarms"]
+    assert any("watch=false" in warning for warning in bare.warnings)
+    with pytest.raises(driftwise.InputError, match="watch=false"):
+        driftwise.evaluate(table, "y", model="fast:watch=false", explain=2, predictions=True)
 
 
 def two_sides(classes, noises, rows):

@@ -13,7 +13,7 @@ import pytest
 from helpers import ROOT
 from scipy.special import softmax
 
-from driftwise._compiled import kernel as caching
+from driftwise._compiled import cache as caching
 from driftwise._compiled import lanes, numerics
 from driftwise._compiled.kernel import kernel
 from driftwise._compiled.state import (
@@ -290,40 +290,66 @@ def test_median_and_deviation(values, expected):
 
 
 @pytest.fixture
-def folder_after(tmp_path, monkeypatch):
-    """Writes modules of a pretend package, and gives the cache folder of its `_top`."""
+def digest_after(tmp_path, monkeypatch):
+    """Writes modules of a pretend package, and gives the digest of its `_top`."""
 
     def write(**modules):
         for name, source in modules.items():
             (tmp_path / "driftwise" / f"{name}.py").write_text(source)
-        return caching._cache_folder.__wrapped__("driftwise._top")
+        return caching._source_digest.__wrapped__("driftwise._top")
 
     (tmp_path / "driftwise").mkdir()
     monkeypatch.setattr(caching, "_SOURCE_ROOT", tmp_path)
     monkeypatch.setattr(caching, "_source", caching._source.__wrapped__)
-    monkeypatch.setenv("DRIFTWISE_CACHE", str(tmp_path / "cache"))
     return write
 
 
-def test_the_cache_folder_follows_imports(folder_after, tmp_path):
+def test_the_cache_follows_imports(digest_after):
     circle = "from driftwise._top import a\n"
-    first = folder_after(
+    first = digest_after(
         _top="from driftwise._middle import b\n",
         _middle="from driftwise._bottom import (\n    c,\n)\n",
         _bottom=circle + "c = 1\n",
     )
-    assert os.listdir(tmp_path / "cache") == [os.path.basename(first)]
-    assert folder_after(_apart=circle) == first
-    assert folder_after(_bottom=circle + "c = 2\n") != first
-    assert folder_after(_bottom=circle + "c = 1\n") == first
+    assert digest_after(_apart=circle) == first
+    assert digest_after(_bottom=circle + "c = 2\n") != first
+    assert digest_after(_bottom=circle + "c = 1\n") == first
 
 
-def test_the_cache_folder_follows_bounds_checks(folder_after, monkeypatch):
+def test_the_cache_folder_follows_bounds_checks(monkeypatch):
     folders = []
     for setting in (None, 0, 1):
         monkeypatch.setattr(numba.config, "BOUNDSCHECK", setting)
-        folders.append(folder_after(_top=""))
+        folders.append(caching.folder_name("any", ""))
     assert folders[0] == folders[1] != folders[2]
+
+
+USE_A_KERNEL = """
+import numpy as np
+from driftwise._tools.forecast.method.smoothing import _fade, fading_mean
+print(fading_mean(np.array([[1.0, 3.0]]), np.inf)[0, 1], len(_fade.stats.cache_hits))
+"""
+
+
+def test_a_damaged_cache_is_rebuilt_and_one_that_cannot_be_written_is_passed_over(tmp_path):
+    def run(cache):
+        settings = os.environ | {"DRIFTWISE_CACHE": str(cache)}
+        return subprocess.check_output([sys.executable, "-c", USE_A_KERNEL], env=settings).split()
+
+    assert run(tmp_path) == [b"2.0", b"0"]
+    (file,) = (path for path in tmp_path.glob("*/*") if path.suffix != ".lock")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert run(tmp_path) == [b"2.0", b"0"]
+    assert run(tmp_path) == [b"2.0", b"1"]
+    assert run(file / "nowhere") == [b"2.0", b"0"]
+
+
+def test_the_wheels_kernels_serve_only_processors_that_have_what_they_need(monkeypatch, tmp_path):
+    monkeypatch.setattr(caching.platform, "machine", lambda: "x86_64")
+    features = ",".join(f"+{one}" for one in caching.COMMON_PROCESSORS["x86_64"][1])
+    for own, fits in ((features, True), (features.replace("+avx2", "-avx2"), False)):
+        monkeypatch.setattr(caching, "_target", lambda own=own: ("", "some", own))
+        assert (caching._folders(tmp_path)[0].parent == caching.PREBUILT) == fits
 
 
 def test_modules_with_kernels_import_only_in_the_way_that_the_cache_follows():

@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from helpers import task_for
 from reference import alarms, reasons, risk
 
@@ -212,8 +212,25 @@ def test_reasons(classes, count, delay, is_weighted, monkeypatch):
     assert shares == pytest.approx(importance, abs=1e-6)
 
 
+def leaves_under(node):
+    """Each one's value, its weight, and how each split on the way there moved the mean."""
+    if "leaf_value" in node:
+        return {node.get("leaf_index", 0): (node["leaf_value"], node.get("leaf_weight", 1), [])}
+
+    def mean(leaves):
+        values, weights, _ = zip(*leaves.values(), strict=True)
+        return np.average(values, weights=weights)
+
+    left, right = leaves_under(node["left_child"]), leaves_under(node["right_child"])
+    for side in (left, right):
+        step = node["split_feature"], mean(side) - mean(left | right)
+        for _, _, steps in side.values():
+            steps.append(step)
+    return left | right
+
+
 @pytest.mark.parametrize("classes", [1, 2, 3])  # 1 is a quantity
-def test_trees_credit_their_inputs_as_xgboost_does(classes, monkeypatch):
+def test_trees_credit_their_inputs_as_a_plain_walk_does(classes, monkeypatch):
     generator, count, fits = np.random.default_rng(0), 300, []
     inputs = generator.normal(size=(2 * count, 5)).round(1).astype(np.float32)  # some on thresholds
     gaps = generator.random(inputs.shape) < 0.15
@@ -229,12 +246,17 @@ def test_trees_credit_their_inputs_as_xgboost_does(classes, monkeypatch):
     )  # fmt: skip
     forest = Forest()
     forest.adopt(fitting.fit(problem))
-    ((model, columns, _, _),) = fits
+    (((model,), columns, _, _),) = fits
     found = np.ones((len(inputs), len(forest.intercepts), 5))
     for row, effects in zip(inputs, found, strict=True):
         attribute(forest, row, effects)
-    data, expected = xgboost.DMatrix(inputs[:, columns], nthread=1), np.zeros(found.shape)
-    credits = model.predict(data, pred_contribs=True, approx_contribs=True)
-    expected[:, :, columns] = credits.reshape(*found.shape[:2], -1)[:, :, :-1]  # less the bias
+    theirs, expected = lightgbm.Booster(model_str=model.text().decode()), np.zeros(found.shape)
+    leaves = theirs.predict(inputs[:, columns], pred_leaf=True)
+    for index, tree in enumerate(theirs.dump_model()["tree_info"]):
+        for leaf, (_, _, steps) in leaves_under(tree["tree_structure"]).items():
+            for feature, change in steps:
+                expected[leaves[:, index] == leaf, index % found.shape[1], columns[feature]] += (
+                    change
+                )
     assert 1 not in columns and expected[:, :, 4].std() > 0.2
     np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from driftwise._api.evaluate import evaluate
 from driftwise._api.models import Model, Monitor
 from driftwise._base.errors import InputError
 from driftwise._compiled.cache import cache_root, writable_folder
 from driftwise._config.run import ModelChoice
+from driftwise._engine.compiling import compile_every_method
 from driftwise._learners.catalogue import MODELS, Spec, parse_spec
 
 _ROWS = 40  # enough for the history stage to review its keys
+_TABLE_ROWS = 1500
 _CHOICES = (
     ModelChoice(task="classify"),
     ModelChoice(task="regress"),
@@ -30,6 +33,15 @@ def compile_model(spec: Spec, choice: ModelChoice) -> None:
     model.result()
 
 
+def _replay_a_table(spec: str) -> None:
+    """Tables have kernels of their own: for ids and labels, and for what the report shows."""
+    steps = range(_TABLE_ROWS)
+    rows = {"id": list(steps), "time": [1_700_000_000 + 3600 * step for step in steps]}
+    rows |= {"kind": [step % 3 for step in steps], "y": [step % 2 for step in steps]}
+    labels = {"id": [_TABLE_ROWS], "y": [1]}
+    evaluate(rows, "y", time="time", id="id", labels=labels, model=spec, predictions=True)
+
+
 def compile_models(specs: Sequence[str]) -> Path:
     """Gives the folder that holds the compiled code."""
     try:
@@ -39,8 +51,11 @@ def compile_models(specs: Sequence[str]) -> Path:
             f"{cache_root()}: compiled code cannot be kept there ({error.strerror}). Set "
             "DRIFTWISE_CACHE to a folder that can be written"
         ) from None
+    if not specs:
+        compile_every_method()
     for spec in [parse_spec(text) for text in specs or _EVERY_MODEL]:
         for choice in _CHOICES if spec.entry.regresses else _CHOICES[:1]:
             compile_model(spec, choice)
     Monitor().watch_one("row", "yes")
+    _replay_a_table(specs[0] if specs else "auto")
     return cache_root()

@@ -114,7 +114,7 @@ def writable_folder(folder: Path) -> Path:
     return folder
 
 
-def _folder_name(processor: str, features: str) -> str:
+def folder_name(processor: str, features: str) -> str:
     """All that code must agree with, besides its source."""
     major, minor = numba.version_info.short
     versions = f"{sys.implementation.cache_tag}-numba{major}.{minor}"
@@ -125,10 +125,10 @@ def _folder_name(processor: str, features: str) -> str:
 def _folders(root: Path) -> list[Path]:
     """To read from. The last is also written to."""
     _, processor, features = _target()
-    own = _folder_name(processor, features)
+    own = folder_name(processor, features)
     common, needs = COMMON_PROCESSORS.get(platform.machine(), (None, ()))
     if common and (processor == common or {f"+{one}" for one in needs} <= set(features.split(","))):
-        return [PREBUILT / _folder_name(common, ""), root / _folder_name(common, ""), root / own]
+        return [PREBUILT / folder_name(common, ""), root / folder_name(common, ""), root / own]
     return [root / own]
 
 

@@ -242,8 +242,12 @@ class State:
             part.derive()
 
     def take_from(self, smaller: "State", but: "State | None" = None) -> None:
-        """As `restore` does, and quickly, from a state of this class or a base, which it replaces."""
-        fields, own, theirs = _saved_fields(cast(type, type(smaller))), self.__dict__, smaller.__dict__
+        """A quick `restore`, from a state of this class or a base, which it replaces."""
+        fields, own, theirs = (
+            _saved_fields(cast(type, type(smaller))),
+            self.__dict__,
+            smaller.__dict__,
+        )
         self._table[fields.scalars] = smaller._table[fields.scalars]
         for name in fields.arrays:
             if name in self.growing:

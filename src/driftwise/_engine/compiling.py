@@ -6,6 +6,7 @@ helpers are this module, run as a program. Results pass through the cache.
 
 import atexit
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -27,13 +28,6 @@ from driftwise._monitor.risk.classes import ClassAssessor
 from driftwise._monitor.risk.quantities import QuantityAssessor
 
 _MOST_HELPERS = 5  # the loop alone takes as long as the rest does on three cores
-_KINDS: dict[str, type[State]] = {
-    kind.__name__: kind
-    for kind in (
-        HistoryStage, ModelWatch, Ensemble, Booster, QuantityAssessor, ClassAssessor,
-        *FAMILIES.values(),
-    )
-}  # fmt: skip
 _LOOP = (Machine._numba_type_,)
 _replay: Any = replay
 _first_call = threading.Lock()  # never released
@@ -45,47 +39,67 @@ def core_count() -> int:
     return cores or 1
 
 
-def _needed_kinds(spec: Spec, task: Task) -> list[str]:
+def _needed_kinds(spec: Spec, task: Task) -> list[type[State]]:
     """The costly ones, dearest first. The rest are compiled when they are met."""
     kinds: list[type[State]] = [HistoryStage, Booster] if spec.fits_trees else []
     kinds += [ModelWatch, QuantityAssessor if task.is_quantity else ClassAssessor]
     if spec.learner is Ensemble:
         families = spec.options.families.split("+")
         kinds += [Ensemble, *(kind for name, kind in FAMILIES.items() if name in families)]
-    return [kind.__name__ for kind in kinds]
+    return kinds
 
 
-def _work(kinds: list[str], takes_loop: bool) -> None:
-    units: list[tuple[Any, Any]] = [(_replay.py_func, _LOOP)] * takes_loop
-    units += [one for name in kinds for one in compiled_methods(_KINDS[name])]
-    for function, types in units:
+def _every_kind(base: type[State] = State) -> list[type[State]]:
+    own = [kind for kind in base.__subclasses__() if kind.__module__.startswith("driftwise.")]
+    return [one for kind in own for one in (kind, *_every_kind(kind))]
+
+
+def _units(kinds: list[type[State]]) -> list[tuple[Any, Any]]:
+    return [(_replay.py_func, _LOOP), *(one for kind in kinds for one in compiled_methods(kind))]
+
+
+def _count_done(units: list[tuple[Any, Any]]) -> int:
+    return sum(KernelCache(function).has(types) for function, types in units)
+
+
+def _work(units: list[tuple[Any, Any]], first: int) -> None:
+    for function, types in units[first:]:
         cache = KernelCache(function)
         with cache.compiling():
-            if not cache.has(types) and cache.claim(types, waits=False):
-                _replay.compile(types) if types is _LOOP else callback(function, *types)
+            if cache.has(types) or not cache.claim(types, waits=False):
+                continue
+            _replay.compile(types) if types is _LOOP else callback(function, *types)
         for listener in listeners:
-            # One more, for the loop.
-            listener(sum(KernelCache(one).has(own) for one, own in units), len(units) + 1)
+            listener(_count_done(units), len(units))
 
 
-def compile_together(spec: Spec, task: Task) -> None:
-    """Unless the loop is compiled already. What is left is compiled as it is needed."""
-    if not _first_call.acquire(blocking=False) or KernelCache(_replay.py_func).has(_LOOP):
-        return
-    kinds = _needed_kinds(spec, task)
-    with suppress(OSError):
+def _share_out(kinds: list[type[State]]) -> None:
+    with suppress(OSError):  # without a cache, there is nothing to share through
         writable_folder(cache_root())
-        # A helper must find this very package, and says nothing: its faults are met again here.
+        names = [f"{kind.__module__}:{kind.__qualname__}" for kind in kinds]
+        # A helper must find this very package. It says nothing: its faults are met again here.
         paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         for _ in range(min(core_count() - 1, _MOST_HELPERS) * (not hasattr(sys, "frozen"))):
             helper = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *kinds], env=os.environ | paths,
+                [sys.executable, "-P", "-m", __name__, *names], env=os.environ | paths,
                 stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
             )  # fmt: skip
             atexit.register(helper.kill)
             threading.Thread(target=helper.wait, daemon=True).start()
-    _work(kinds, takes_loop=False)
+        _work(_units(kinds), 1)  # the loop is the longest, so a helper takes that
+
+
+def compile_together(spec: Spec, task: Task) -> None:
+    """What this model needs, if the loop is not compiled yet."""
+    if _first_call.acquire(blocking=False) and not _count_done(_units([])):
+        _share_out(_needed_kinds(spec, task))
+
+
+def compile_every_method() -> None:
+    _first_call.acquire(blocking=False)
+    if _count_done(units := _units(_every_kind())) < len(units):
+        _share_out(_every_kind())
 
 
 if __name__ == "__main__":
-    _work(sys.argv[1:], takes_loop=True)
+    _work(_units(list(map(pkgutil.resolve_name, sys.argv[1:]))), 0)

@@ -89,6 +89,12 @@ class ModelSet:
         if any(spec.fits_trees for spec in self.specs):
             library()
 
+    def check_explain(self, count: int) -> None:
+        if count and not self.specs[0].options.watch:
+            raise InputError(
+                "`explain` needs reasons, which a model with watch=false does not keep"
+            )
+
     def check_spec(self, spec: Spec) -> None:
         if self.is_quantity and not spec.entry.regresses:
             raise InputError(
@@ -220,6 +226,7 @@ class ModelSet:
         """
         # The encoder may be reading ahead, so this can be more than the batch needs.
         codes, levels = self.encoder.codes, len(self.task.quantiles)
+        self.check_explain(explain)
 
         def run(job: tuple[list[Engine], Any, bool]) -> Answers:
             engines, chosen, keeps = job

@@ -99,7 +99,8 @@ class SingleRows(Intake):
     def explain(self, count: int) -> None:
         """How many reasons the next forecasts give."""
         if count != self._explain:
-            self._explain = check_explain(count)
+            self.models.check_explain(check_explain(count))
+            self._explain = count
             self._rows.reasons = np.zeros((min(count, 1), count, REASON_PARTS))
 
     def _load_plainly(self, x: Features, learns: bool) -> bool:

@@ -130,6 +130,10 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         for name, counts in findings.column_counts.items()
         if _is_mostly_numbers(counts)
     ][:20]
+    if not findings.specs[0].options.watch:
+        notes.append(
+            "with watch=false no input is watched, so health shows a fault only once labels do"
+        )
     is_binary, rows = len(lead.confusion) == 2, lead.totals[column.ROWS] - lead.totals[column.BLIND]
     if (
         is_binary
