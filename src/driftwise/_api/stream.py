@@ -33,6 +33,7 @@ from driftwise._intake.pieces import named_errors
 from driftwise._intake.resuming import add_challengers, agreed_challengers, resume
 from driftwise._intake.single import SingleRows
 from driftwise._learners.catalogue import Spec, parse_spec
+from driftwise._results.summary import Run
 from driftwise._storage import journal
 from driftwise._storage.event_names import adopt_older_answers, digest_of, name_of, take_older_event
 from driftwise._storage.folder_states import drop_states_after, keep_state, states_of
@@ -167,12 +168,13 @@ class Stream:
                 (take_older_event if is_older else take_event)(self._single, json.loads(text))
             except (ValueError, KeyError) as error:
                 raise journal.damaged(self._folder, f"event {number:,} cannot be read") from error
+        self._doubts: list[str] = []
         before, now = self._models.saved_library, self._models.tree_library
         if self._events > saved_events and now and before != now:
-            self._models.doubts[
+            self._doubts = [
                 f"its last {self._events - saved_events:,} events were learned again with {now}, "
                 f"and first with {before or 'XGBoost'}, so later answers may differ a little"
-            ] = None
+            ]
         self._last_forgotten = self._events - self._journal.kept_events()
         self._single.explain(self._explain)
         drop_states_after(self._folder, self._events)
@@ -243,6 +245,7 @@ class Stream:
         with self._turn():
             self._is_ahead, expired = True, self._models.expired
             answers = [self._answer(line) for line in lines]
+            self._journal.write_added()
             self._renew_snapshot(len(lines))
             self._journal.commit()
             self._is_ahead = False
@@ -283,6 +286,7 @@ class Stream:
             self._keep_state(before)
             self._events += 1
             self._journal.add(self._events, "{}", b"\0change %d" % self._events, Answer(b"", "{}"))
+            self._journal.write_added()
             content = self._store_snapshot()
             self._journal.commit()
             self._keep_state(content)
@@ -295,7 +299,7 @@ class Stream:
     def result(self) -> Result:
         """Metrics, outlook, audit and changes so far, with a copy of the model as `model`."""
         with self._turn():
-            result = result_of(self._models)
+            result = result_of(self._models, run=Run(self._doubts))
             result.model = copy.deepcopy(wrap(self._models))
         return result
 

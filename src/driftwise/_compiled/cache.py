@@ -37,6 +37,8 @@ _IMPORT = re.compile(r"^from (driftwise\._[\w.]+) import (.*)", re.MULTILINE)
 class KernelCache:
     """It takes the place of Numba's own, whose index can break, and is tied to one folder."""
 
+    cache_path = None  # Numba's statistics ask for it
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
         self._source = _source_digest(function.__module__)  # of the source as imported

@@ -61,6 +61,21 @@ def option(default: Any, kind: type, help: str, *choices: str, bounds: str = "")
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    """The base of all groups of options that are written as key=value."""
+
+    @classmethod
+    def rules(cls) -> dict[str, Rule]:
+        return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, field.metadata["rule"].read(field.name, value))
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelOptions(Options):
     """The options that every model has."""
 
     watch: bool = dataclasses.field(
@@ -68,10 +83,6 @@ class Options:
         kw_only=True,
         metadata={"rule": Rule(bool, "keep alarms, reasons and the report's trail")},
     )
-
-    @classmethod
-    def rules(cls) -> dict[str, Rule]:
-        return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
 
     @property
     def is_compiled(self) -> bool:
@@ -86,9 +97,3 @@ class Options:
     def meaning(self) -> dict[str, Any]:
         """The options in one form for all spellings of one model."""
         return dict(vars(self))
-
-    def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if value is not None or field.default is not None:
-                object.__setattr__(self, field.name, field.metadata["rule"].read(field.name, value))

@@ -14,6 +14,7 @@ from driftwise._io.sources.jsonl import parse_object
 _KEYS = ("id", "x", "y", "weight")
 _QUESTION_KEYS = ("id", "x")
 _ID_CHARACTERS = 1000
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 REASONS = {
     "early": "no row with this id is waiting; the label is held in case one comes",
     "repeated": "the row has had this label already",
@@ -60,7 +61,7 @@ def check_event(event: dict[str, Any]) -> None:
 def canonical(event: dict[str, Any]) -> str:
     """One text for an event, however its keys were ordered."""
     try:
-        return json.dumps(event, sort_keys=True, separators=(",", ":"))
+        return _CANONICAL.encode(event)
     except RecursionError:
         raise InputError("the JSON is nested too deeply") from None
 

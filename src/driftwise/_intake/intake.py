@@ -152,10 +152,16 @@ class Intake:
 
     def bring_now(self, identity: int, target: float) -> str:
         """One label that has just come, and is learned at once."""
-        identities = np.array([identity])
-        outcome = self.bring(identities, np.array([target]), np.array([AT_ONCE]))
-        if outcome == "matched":
-            self.settle([self.key_at(int(self.ledger.entries_of(identities, 0)[0]))])
+        self._copies.clear()
+        label = np.array([identity]), np.array([target]), np.array([AT_ONCE])
+        outcome = "early" if self.ledger.memory else "unknown"
+        if target == target and (
+            entry := int(self.ledger.file_labels(*label, self.models.rows)[0])
+        ):
+            outcome = self._bring_one(entry, target, AT_ONCE)
+            self.counts[outcome] += 1
+            if outcome == "matched":
+                self.settle([self.key_at(entry)])
         self.ledger.drop_surplus_labels()
         return outcome
 

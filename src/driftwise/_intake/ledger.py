@@ -37,13 +37,13 @@ class Ledger(State):
 
     def entries_of(self, identities: Longs, rows: int) -> Longs:
         """`rows` is how many have come so far."""
-        _find_each(self, identities, rows, entries := np.zeros_like(identities))
+        _find_each(self, identities, rows, entries := identities.copy())
         return entries
 
     def file_labels(self, identities: Longs, targets: Doubles, dues: Longs, rows: int) -> Longs:
         """Keep those whose ids are absent as early labels. Gives each other's entry, or 0."""
         self.make_room(len(identities), rows)
-        _file_labels(self, identities, targets, dues, rows, entries := np.zeros_like(identities))
+        _file_labels(self, identities, targets, dues, rows, entries := identities.copy())
         return entries
 
     def settle(self, entry: int, state: int, target: float = np.nan) -> None:

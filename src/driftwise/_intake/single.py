@@ -299,7 +299,7 @@ class SingleRows(Intake):
         """Answer a row with an id, which then waits for its label unless that has come."""
         weight, identity = checked_weight(weight), self.identity_of(identifier)
         entries = self.entries_of(np.array([identity]))
-        if self.are_repeats(entries)[0]:
+        if entries[0, STATE] and self.are_repeats(entries)[0]:
             forecast = self.ask_in_full(x)
             if self.are_other_rows(entries, self._rows.times)[0]:
                 raise InputError(

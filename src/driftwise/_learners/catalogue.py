@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from driftwise._base.errors import InputError, shown, unknown
 from driftwise._base.limits import SPEC_CHARACTERS
-from driftwise._config.model_options import Options
+from driftwise._config.model_options import ModelOptions
 from driftwise._contract.learner import Learner
 from driftwise._learners.amrc.learned_map import LearnedMapAMRC
 from driftwise._learners.amrc.learner import AMRCLearner
@@ -23,7 +23,7 @@ from driftwise._learners.window.options import WindowOptions
 
 class Entry(NamedTuple):
     learner: type[Learner]
-    options: type[Options]
+    options: type[ModelOptions]
     summary: str
     regresses: bool = True
 
@@ -38,8 +38,10 @@ MODELS = {
     "projectron": Entry(
         Projectron, ProjectronOptions, "a kernel perceptron of bounded size", False
     ),
-    "majority": Entry(Majority, Options, "baseline: the commonest class, or the median or mean"),
-    "no-change": Entry(NoChange, Options, "baseline: the last label that arrived"),
+    "majority": Entry(
+        Majority, ModelOptions, "baseline: the commonest class, or the median or mean"
+    ),
+    "no-change": Entry(NoChange, ModelOptions, "baseline: the last label that arrived"),
     "river": Entry(RiverModel, RiverOptions, "any River model, for comparison"),
 }
 BASELINES = ("majority", "no-change")

@@ -8,7 +8,7 @@ from driftwise._compiled.kernel import kernel
 from driftwise._compiled.lanes import LANES, load, log, spread, store, total
 from driftwise._compiled.numerics import argmax, fill
 from driftwise._compiled.state import Doubles, Doubles2, Floats3, compiled, floats
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
 
 _VARIANCE_FLOOR = 0.05  # features are standardised
@@ -16,7 +16,7 @@ _PRIOR_VOTE = 0.05  # for each class, so that a unanimous vote has a finite log 
 
 
 @dataclass(frozen=True)
-class DWMOptions(Options):
+class DWMOptions(ModelOptions):
     penalty: float = option(0.5, float, "factor on a wrong expert's weight", bounds="(0, 1)")
     threshold: float = option(0.01, float, "experts lighter than this go", bounds="(0, 1)")
     period: int = option(10, int, "rows between changes of weights and experts", bounds="[1, 1e9]")

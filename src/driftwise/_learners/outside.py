@@ -13,7 +13,7 @@ import numpy as np
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Doubles2, compiled
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.encoded import NEGATIVE_CODE, POSITIVE_CODE
 from driftwise._contract.learner import Learner, Row, Setup
 from driftwise._learners.amrc.ranking import RankingProblem, risk_of_following, track_choices
@@ -25,7 +25,7 @@ _LEAST_CURVATURE = 1e-3
 
 
 @dataclass(frozen=True)
-class OutsideOptions(Options):
+class OutsideOptions(ModelOptions):
     has_score: bool = option(False, bool, "its probability is a score, which is to be calibrated")
     has_bound: bool = option(True, bool, "predicted classes get a minimax risk")
 

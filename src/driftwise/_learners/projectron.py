@@ -12,12 +12,12 @@ from driftwise._compiled.kernel import kernel
 from driftwise._compiled.lanes import LANES, load, spread, total
 from driftwise._compiled.numerics import argmax, copy, softmax
 from driftwise._compiled.state import Doubles, Doubles2, Floats2, compiled, floats
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
 
 
 @dataclass(frozen=True)
-class ProjectronOptions(Options):
+class ProjectronOptions(ModelOptions):
     threshold: float = option(
         0.3, float, "rows this near the span are projected", bounds="[0.01, 1)"
     )

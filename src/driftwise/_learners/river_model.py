@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftwise._base.errors import InputError, import_extra, shown
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.learner import Learner, Row, Setup
 from driftwise._learners.estimators import from_import_path, literal
 
 
 @dataclass(frozen=True)
-class RiverOptions(Options):
+class RiverOptions(ModelOptions):
     model: Any = option(None, object, "such as forest.ARFClassifier; join a pipeline with |")
     arguments: Any = option(None, object, "any other option goes to the last step")
 

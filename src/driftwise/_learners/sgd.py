@@ -7,14 +7,14 @@ import numpy as np
 from driftwise._compiled.kernel import kernel
 from driftwise._compiled.numerics import add_scaled, clip, dot, softmax
 from driftwise._compiled.state import Doubles, Floats2, compiled, floats
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.learner import DENSE_FEATURES, Learner, Row, Setup
 
 _TARGET_CLIP = 50  # spreads; limits the pull of one far target
 
 
 @dataclass(frozen=True)
-class SGDOptions(Options):
+class SGDOptions(ModelOptions):
     rate: float = option(0.1, float, "the step, over the row's squared length", bounds="(0, 10]")
 
 

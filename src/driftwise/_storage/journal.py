@@ -157,6 +157,7 @@ class Journal:
         self._lock = sqlite3.connect(Path(folder, _LOCK_NAME), timeout=1, check_same_thread=False)
         self._database = sqlite3.connect(path, timeout=1, check_same_thread=False)
         self._pins = Pins()
+        self._added: dict[bytes, tuple[int, str, Answer]] = {}
         _open_journals.add(self)
         try:
             self._lock.executescript(_LOCK)
@@ -206,6 +207,8 @@ class Journal:
             raise damaged(self.folder, "its events and its answers disagree")
 
     def answer_to(self, name: bytes) -> Answer | None:
+        if name in self._added:
+            return self._added[name][-1]
         query = "SELECT digest, answer, early_label, checksum FROM answers WHERE name = ?"
         if (found := self._database.execute(query, (name,)).fetchone()) is None:
             return None
@@ -218,13 +221,15 @@ class Journal:
         return self._database.execute("SELECT name, early_label FROM answers ORDER BY number")
 
     def add(self, number: int, event: str, name: bytes, answer: Answer) -> None:
-        self._database.execute(
-            "INSERT INTO events VALUES (?, ?, ?)", (number, event, _checksum(number, event))
-        )
-        self._database.execute(
-            "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)",
-            (number, name, *answer, _checksum(name, *answer)),
-        )
+        """It waits for `write_added`, so that events share their statements."""
+        self._added[name] = number, event, answer
+
+    def write_added(self) -> None:
+        added, self._added = self._added.items(), {}
+        events = [(number, event, _checksum(number, event)) for _, (number, event, _) in added]
+        answers = [(number, name, *one, _checksum(name, *one)) for name, (number, _, one) in added]
+        self._database.executemany("INSERT INTO events VALUES (?, ?, ?)", events)
+        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", answers)
 
     def stage(self, content: memoryview, offset: int, last_event: int) -> None:
         """Store part of the next snapshot. Until it is adopted, it counts for nothing."""
@@ -262,6 +267,7 @@ class Journal:
         self._database.commit()
 
     def rollback(self) -> None:
+        self._added.clear()
         self._database.rollback()
 
     def close(self) -> None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftwise._base.errors import InputError
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 
 
 @dataclass(frozen=True)
-class AMRCOptions(Options):
+class AMRCOptions(ModelOptions):
     rule: str = option("deterministic", str, "how a label is chosen", "deterministic", "randomized")
     order: int | None = option(
         None, int, "derivatives tracked: 1, or 0 if unidimensional", bounds="[0, 2]"

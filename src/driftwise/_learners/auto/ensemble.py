@@ -9,7 +9,7 @@ from driftwise._base.errors import InputError, unknown
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Longs, compiled
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._contract.learner import NEVER_DUE, FeatureGains, Learner, Memory, Row, Setup, Shape
 from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._learners.auto.boosting.quantiles import QuantileBooster
@@ -51,7 +51,7 @@ _LEAST_BALANCE = 1e-4  # learning goes on even while one class has every row
 
 
 @dataclass(frozen=True)
-class AutoOptions(Options):
+class AutoOptions(ModelOptions):
     label_history: bool = option(True, bool, "use experts and features made from earlier labels")
     families: str = option(
         "+".join([*FAMILIES, Booster.name]), str, "the expert families, joined by +"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftwise._base.errors import InputError, shown, unknown
-from driftwise._config.model_options import Options, option
+from driftwise._config.model_options import ModelOptions, option
 from driftwise._learners.estimators import checked, from_import_path, literal
 
 COMPILED_HYPOTHESES = ("linear", "stump")
@@ -23,7 +23,7 @@ _NEEDS = {
 
 
 @dataclass(frozen=True)
-class WindowOptions(Options):
+class WindowOptions(ModelOptions):
     hypothesis: Any = option("linear", object, "linear, stump, or an estimator's import path")
     schedule: str = option("adaptive", str, "how the window is chosen", *_NEEDS)
     alpha: float | None = option(None, float, "mixing: drift sums to T^alpha", bounds="[0, 1)")

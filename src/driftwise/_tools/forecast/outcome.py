@@ -58,7 +58,10 @@ def forecast_job(job: Job, aim: Aim, with_totals: bool, spread: Spread) -> Outco
         levels = list(map(groups_of, leading))
         panel = panel_of_totals(job.panel, levels, have_ended)
         totals = forecast_panel(panel, aim, spread)
-        both = reconciled(said, totals.said, levels, aim) if aim.is_mean else (said, totals.said)
+        both = said, totals.said
+        if aim.is_mean:
+            has_inputs = any(len(one.cells) > 1 for one in job.panel.inputs)
+            both = reconciled(*both, levels, aim, has_inputs)
         said, recent = Paths.joined(list(both)), np.vstack([recent, panel.values[:, -shown_steps:]])
         names = [*names, *(name for level in leading for name in dict.fromkeys(level))]
     said = Paths(*(one[:, job.ahead - 1] for one in said))

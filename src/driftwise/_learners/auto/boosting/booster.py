@@ -39,6 +39,7 @@ FIRST_FIT = 1024  # labels
 _GROWTH, _VALUE_GROWTH, _IDLE_GROWTH, _LIGHT_GROWTH = 0.25, 0.1, 0.6, 3.0
 _FEW_LABELS = 20_000  # past so many, fits cost more and change less
 _TRIAL_GROWTH = 1.4  # the inputs are chosen anew once the labels have grown so much
+_LONG_LAG, _NEWS_LABELS, _NEWS_GROWTH = 10_000, 3000, 1.5
 _SHORTEST_GAP = 400
 _LONGEST_GAP = 250_000  # past so many labels the gaps stop growing
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 64, 2**15  # labels between two thinnings of the examples
@@ -175,7 +176,12 @@ class Booster(Refiner):
         if not self.next_stop:
             self.woke_at = learned
             self.next_fit = learned + max(FIRST_FIT, learned)
-        starts_fit = learned >= self.next_fit
+        # Under a long delay the first examples were described before any label had come. Those
+        # that show what earlier labels are worth are news, however few.
+        is_catching_up = learned < 2 * self.lag and self.lag > _LONG_LAG
+        informed, were_informed = learned - self.lag, max(self.fit_start - self.lag, 0)
+        has_news = is_catching_up and informed > _NEWS_GROWTH * were_informed + _NEWS_LABELS
+        starts_fit = learned >= self.next_fit or has_news
         is_light, growth = self._effort(learned)
         if starts_fit:
             gap = min(int(learned * growth), int(_LONGEST_GAP * growth))
@@ -183,6 +189,7 @@ class Booster(Refiner):
         # Room for examples comes by degrees at first, since most keys of a run stay small.
         stretch = _SHORTEST_STRETCH + learned // 4 if not self.fit_start else _LONGEST_STRETCH
         stretch = _LONGEST_STRETCH if starts_fit else min(stretch, _LONGEST_STRETCH)
+        stretch = min(stretch, max(learned // 16, _NEWS_LABELS)) if is_catching_up else stretch
         self.next_stop = min(self.next_fit, learned + stretch)
         self.examples.thin(learned, self.next_stop - learned)
         if starts_fit:
@@ -190,9 +197,9 @@ class Booster(Refiner):
             self.fit_count, self.fit_width = self.examples.count, self.examples.inputs.shape[1]
             self.fit_is_light = is_light
             next_trial = min(_TRIAL_GROWTH * self.trial_start, self.trial_start + _LONGEST_GAP // 3)
-            if is_light or learned >= next_trial or not self.forest.gains.any():
+            if is_light or has_news or learned >= next_trial or not self.forest.gains.any():
                 self.trial_start = learned
-            is_early = learned < _FEW_LABELS
+            is_early = learned < _FEW_LABELS or is_catching_up
             wait = 1 + self.fit_count // (
                 _EXAMPLES_AN_EARLY_LABEL if is_early else _EXAMPLES_A_LABEL
             )

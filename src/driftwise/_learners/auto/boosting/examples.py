@@ -6,7 +6,7 @@ from driftwise._compiled.kernel import inlined
 from driftwise._compiled.numerics import copy, scramble
 from driftwise._compiled.state import Doubles, Floats, Floats2, Longs, State
 
-MOST_EXAMPLES = 60_000
+MOST_EXAMPLES = 150_000
 MOST_CELLS = 24_000_000
 _HEAVIEST = 0.995  # weights are capped at this quantile, so that a few rows cannot rule
 _ALWAYS_KEPT = 20_000  # with no more examples than this, none is dropped for being easy

@@ -17,7 +17,7 @@ _TRIAL_EXAMPLES = 10_000
 _TRIAL_RATE, _TRIAL_ROUNDS = 0.25, 20
 _QUANTILE_EXAMPLES, _QUANTILE_RATE = 16_000, 0.2
 _QUANTILE_TRIAL_ROUNDS, _QUANTILE_INPUTS = 5, 24
-_MOST_INPUTS = 44
+_MOST_INPUTS, _WIDEST_INPUTS = 44, 96
 _OWN_BONUS = 0.004
 _RATE = 0.12
 _FULL_EXAMPLES = 2000  # with fewer, the rounds fall as the square root
@@ -121,7 +121,9 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
             return _exported(trial, columns, width, objective)
     else:
         gains = np.pad(problem.gains, (0, width - len(problem.gains)))
-    columns = best(gains, _MOST_INPUTS)
+    # A wide table's own columns must not crowd out each other, or their history.
+    own = np.count_nonzero(problem.are_own[columns])
+    columns = best(gains, int(np.clip(own + _MOST_INPUTS // 2, _MOST_INPUTS, _WIDEST_INPUTS)))
     wished = objective.rounds * min(np.sqrt(len(objective.rows) / _FULL_EXAMPLES), 1.0)
     rounds = max(
         min(wished, _MOST_WORK / len(objective.rows) / len(objective.intercepts)), wished / 3

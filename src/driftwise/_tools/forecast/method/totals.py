@@ -62,10 +62,13 @@ def _moved(paths: Paths, means: Doubles2, aim: Aim) -> Paths:
     return Paths(means, quantiles, paths.risk).in_order(aim)
 
 
-def reconciled(parts: Paths, totals: Paths, levels: list[Longs], aim: Aim) -> tuple[Paths, Paths]:
+def reconciled(
+    parts: Paths, totals: Paths, levels: list[Longs], aim: Aim, parts_know_more: bool
+) -> tuple[Paths, Paths]:
     """By least squares, with each forecast weighted by its own expected error.
 
     In a tree that takes one pass up, to pool each total with its parts, and one down.
+    `parts_know_more` if they have inputs of their own.
     """
     sizes = np.cumsum([0, *(groups[-1] + 1 for groups in levels)])
     means, variances, parents = [parts.prediction], [parts.risk**2], []
@@ -74,7 +77,9 @@ def reconciled(parts: Paths, totals: Paths, levels: list[Longs], aim: Aim) -> tu
         parents.append(groups[np.flatnonzero(np.diff(below, prepend=-1))])
         own, below = totals.take(slice(*sizes[index : index + 2])), groups
         summed, variance = _summed(parents[-1], means[-1]), _summed(parents[-1], variances[-1])
-        trust = quotient(variance, variance + own.risk**2) * (own.risk > 0)
+        trust = quotient(variance, variance + own.risk**2)
+        # Parts err together, so their sum is seldom as sure as it seems.
+        trust = np.maximum(trust, 0.5 * (variance > 0) * (not parts_know_more)) * (own.risk > 0)
         means.append(summed + trust * (own.prediction - summed))
         variances.append((1 - trust) * variance)
     for index in reversed(range(len(levels))):

@@ -29,7 +29,8 @@ def _longest_gaps(latest: Any) -> Any:
 
 def _unsold(values: Doubles2) -> Any:
     latest = latest_places(np.where(values == 0, np.nan, values))
-    counts, spans = values.shape[1] - 1 - latest[:, -1], latest[:, -1] - (latest >= 0).argmax(1) + 1
+    counts = ((values == 0) & (np.arange(values.shape[1]) > latest[:, -1:])).sum(1)
+    spans = latest[:, -1] - (latest >= 0).argmax(1) + 1
     zero_shares = 1 - (np.abs(values) > 0).sum(1) / (spans.clip(0) + 2)
     is_clear = (zero_shares**counts < _ENDED_CHANCE) & (counts > 2 * _longest_gaps(latest))
     return counts * is_clear
