@@ -106,6 +106,12 @@ def keyed():
             "fast",
         ]
     )[1]
+    few_rows, started = frame[:10_000], time.process_time()
+    driftwise.evaluate(few_rows, "target", by="key", threads=1)
+    key_milliseconds = time.process_time() - started  # for a thousand keys
+    few_rows.to_parquet(WORK / "small-keys.parquet")
+    job = ["evaluate", WORK / "small-keys.parquet", "--target", "target", "--by", "key"]
+    small_megabytes = process([*COMMAND, *job])[1]
     frame = frame.assign(key=frame.key % 20)
 
     def seconds(threads):
@@ -116,6 +122,8 @@ def keyed():
     one, two = np.median([[seconds(1), seconds(2)] for _ in range(3)], axis=0)
     rows = [
         ["peak MB for 1,000 keys with `fast`", f"{megabytes:.0f}"],
+        ["the same with `auto`, on ten rows each", f"{small_megabytes:.0f}"],
+        ["ms for each of those keys, with its baselines and result", f"{key_milliseconds:.1f}"],
         [
             "seconds for 20 keys with `auto`: one thread, two",
             f"{one:.1f}, {two:.1f}: {one / two:.2f}×",

@@ -1,6 +1,9 @@
 """Speed and memory, each beside its peer in the same run. Run these on a quiet machine."""
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
 
@@ -10,6 +13,7 @@ import polars
 from common import (
     COMMAND,
     COMPARED,
+    ROOT,
     SUITE,
     WORK,
     geometric_mean,
@@ -51,12 +55,16 @@ def against_river():
             per_row(COMPARED, stream(name)),
         )
         fast = per_row("fast:label_history=false", stream(name)).mean()
-        ratios.append([forest / batch, forest / auto.mean(), linear / fast])
+        command = [*COMMAND, "evaluate", stream(name), "--target", "target", "--model", COMPARED]
+        printed = subprocess.run([*command, "--json", "--threads", "1"], capture_output=True).stdout
+        fresh = 1e6 * json.loads(printed)["models"][0]["seconds"] / result.rows
+        ratios.append([forest / batch, forest / fresh, forest / auto.mean(), linear / fast])
         rows.append(
             [
                 name,
                 f"{forest:,.0f}",
                 f"{batch:.1f}",
+                f"{fresh:.1f}",
                 f"{auto.mean():.1f}",
                 f"{np.quantile(auto, 0.999):,.0f}",
                 f"{linear:,.1f}",
@@ -67,8 +75,8 @@ def against_river():
     cells = [f"{mean:.1f}×" for mean in means]
     least = [f"{value:.1f}×" for value in np.min(ratios, axis=0)]
     rows += [
-        ["times River's speed, geometric mean", "", *cells[:2], "", "", cells[2]],
-        ["least", "", *least[:2], "", "", least[2]],
+        ["times River's speed, geometric mean", "", *cells[:3], "", "", cells[3]],
+        ["least", "", *least[:3], "", "", least[3]],
     ]
     publish(
         "speed",
@@ -76,6 +84,7 @@ def against_river():
             "µs a row",
             "River ARF",
             "auto, replay",
+            "in a fresh process",
             "auto, dicts",
             "its 99.9th percentile",
             "River linear",
@@ -106,12 +115,26 @@ def against_vowpal_wabbit():
         ],
         "`fast`": [*COMMAND, "evaluate", table, "--target", "target", "--model", "fast"],
     }
+    commands["`fast:watch=false`"] = [*commands["`fast`"][:-1], "fast:watch=false"]
     runs = np.array([[process(command)[0] for command in commands.values()] for _ in range(3)])
     rows = [
         [name, f"{np.median(times):.1f}", ", ".join(f"{one:.1f}" for one in times)]
         for name, times in zip(commands, runs.T, strict=True)
     ]
     publish("vowpal-wabbit", ["5 million rows, whole process", "median seconds", "runs"], rows)
+
+
+def _first_runs(folder):
+    """Of the demo, each with an empty cache. It needs `make wheel` first."""
+    (wheel,) = (ROOT / "dist").glob("*.whl")
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", f"{folder}/wheel", wheel]
+    subprocess.run([sys.executable, *install], check=True)
+    demo = [*COMMAND, "evaluate", ROOT / "examples" / "flights.csv.gz", "--target", "late"]
+    demo += ["--time", "departs", "--label-time", "lands"]
+    for source, path in (("the wheel", f"{folder}/wheel"), ("a checkout", str(ROOT / "src"))):
+        settings = os.environ | {"DRIFTWISE_CACHE": f"{folder}/{source}", "PYTHONPATH": path}
+        first, later = (process(demo, env=settings)[0] for _ in range(2))
+        yield [f"seconds for the demo from {source}: first run, later", f"{first:.1f}, {later:.1f}"]
 
 
 def memory_and_start():
@@ -131,16 +154,8 @@ def memory_and_start():
                     f"{small:.0f}, {large:.0f}",
                 ]
             )
-        job = [*COMMAND, "evaluate", stream("chess"), "--target", "target"]
-        first, later = (
-            process(job, env=os.environ | {"DRIFTWISE_CACHE": f"{folder}/cache"})[0]
-            for _ in range(2)
-        )
-    rows += [
-        ["seconds for `--help`", f"{process([*COMMAND, '--help'])[0]:.2f}"],
-        ["seconds for a first run of `auto`, which compiles", f"{first:.0f}"],
-        ["seconds for a later run on 503 rows", f"{later:.1f}"],
-    ]
+        rows += _first_runs(folder)
+    rows.append(["seconds for `--help`", f"{process([*COMMAND, '--help'])[0]:.2f}"])
     publish("memory", ["", "measured"], rows)
 
 

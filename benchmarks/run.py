@@ -18,6 +18,7 @@ import bench_report
 import bench_risk
 import bench_serve
 import bench_speed
+import bench_trees
 import bench_window
 from common import WORK
 
@@ -30,6 +31,7 @@ if __name__ == "__main__":
         bench_planning,
         bench_accuracy,
         bench_speed,
+        bench_trees,
         bench_amrc,
         bench_window,
         bench_risk,
