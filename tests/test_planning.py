@@ -80,11 +80,18 @@ def test_an_unfinished_period_is_left_out_and_forecast_whole(every, end, start):
     assert warned(result, "unfinished") == (start <= end[:10])
 
 
-def test_one_mistyped_year_makes_no_years_of_zeros():
+def test_zeros_that_cannot_be_meant_are_told():
     frame = receipts(count=500)
     frame.loc[7, "t"] = pd.Timestamp("2042-03-01")
     with pytest.raises(InputError, match=r"2042-03-01.*mistyped"):
         run(frame, every="week")
+    frame.loc[7, "t"] = pd.Timestamp("2024-07-28")
+    with pytest.raises(InputError, match=r"2024-07-28.*mistyped"):
+        run(frame, every="day")
+    holed = receipts().query("t < '2024-05-01' or t > '2024-05-15'")
+    assert warned(run(holed, every="day"), "no row at all between 2024-04-30")
+    with pytest.raises(InputError, match="days apart"):
+        run(long(np.ones((1, 20)), "MS"), every="week")
 
 
 @pytest.mark.parametrize("is_marked", [True, False])
@@ -136,6 +143,33 @@ def test_totals_add_up_and_allow_for_shocks_that_all_share():
     )
     with pytest.raises(InputError, match="blank stands for a sum"):
         run(frame.assign(s=frame.s.where(frame.s > 0)), totals=True)
+
+
+def test_a_new_item_adds_to_the_totals_and_takes_nothing_from_the_others():
+    frame = long(np.random.default_rng(0).poisson(20, (2, 120)))
+    future = long(np.zeros((4, 3)), start="2024-04-30")[["s", "t"]]
+    table = said(frame, future=future[future.s > 1], totals=True)
+    np.testing.assert_allclose(table.prediction, [20] * 12 + [80] * 3, rtol=0.15)
+
+
+@pytest.mark.parametrize("start", ["2022-01-01", "2023-01-01"])
+def test_an_item_that_sleeps_out_of_season_wakes_with_it(start):
+    mean = 20 * (pd.date_range(start, "2024-11-14").month > 10) + np.array([[0], [15], [30]])
+    frame = long(np.random.default_rng(0).poisson(mean), start=start)
+    last = held_out(frame, 14, estimate="mean", cumulative=True, quantiles=0.95).iloc[13]
+    assert last.prediction == pytest.approx(280, rel=0.25)
+    assert last["q0.95"] > 1.05 * last.prediction
+
+
+@pytest.mark.parametrize("is_in_history", [True, False])
+def test_a_list_of_closures_closes_those_days_alone(is_in_history):
+    generator = np.random.default_rng(0)
+    is_open = np.append(generator.random(200) > 0.08, [False, True, True])
+    frame = long(generator.poisson(20 * is_open, (2, 203)), open=1 * is_open)
+    closures = frame.query("s == 0 and open == 0")[["t", "open"]]
+    options = {"future": closures[-1:] if is_in_history else closures}
+    table = held_out(frame if is_in_history else frame.drop(columns="open"), 3, **options)
+    np.testing.assert_allclose(table.prediction, [0, 20, 20] * 2, rtol=0.2)
 
 
 def test_prices_multiply_and_a_closed_day_sells_nothing():
@@ -206,6 +240,7 @@ MONTHS, QUARTERS = (pd.date_range("2018", "2020-12-31", freq=one) for one in ("M
         ({"year": [2024] * 9, "week": range(1, 10)}, None, "2024-03-04"),
         ({"a": MONTHS.strftime("%Y%m").astype(int)}, None, "2021-01-01"),
         ({"a": MONTHS.strftime("%YM%m")}, None, "2021-01-01"),
+        ({"a": MONTHS.strftime("%Y.%m").astype(float)}, None, "2021-01-01"),
         ({"a": MONTHS.year, "b": MONTHS.month}, None, "2021-01-01"),
         ({"a": [f"Q{one.quarter} {one.year}" for one in QUARTERS]}, None, "2021-01-01"),
         ({"a": QUARTERS.year, "b": QUARTERS.quarter}, None, "2021-01-01"),

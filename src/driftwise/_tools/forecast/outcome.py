@@ -13,7 +13,12 @@ from driftwise._tools.forecast.method.cases import Aim
 from driftwise._tools.forecast.method.panel import Forecasts, Spread, forecast_panel
 from driftwise._tools.forecast.method.paths import FIRST_QUANTILE, LOWER, UPPER, Paths
 from driftwise._tools.forecast.method.smoothing import mean_of_known, quotient
-from driftwise._tools.forecast.method.totals import panel_of_totals, reconciled
+from driftwise._tools.forecast.method.totals import (
+    panel_of_totals,
+    reconciled,
+    sums_of,
+    with_newcomers,
+)
 from driftwise._tools.forecast.tables.job import Job
 from driftwise._tools.forecast.tables.names import Name, groups_of
 
@@ -56,13 +61,17 @@ def forecast_job(job: Job, aim: Aim, with_totals: bool, spread: Spread) -> Outco
     if with_totals:
         leading = [[name[:count] for name in names] for count in reversed(range(len(names[0])))]
         levels = list(map(groups_of, leading))
-        panel = panel_of_totals(job.panel, levels, have_ended)
+        are_apart = have_ended | np.isin(np.arange(len(names)), parts.young)
+        panel = panel_of_totals(job.panel, levels, are_apart)
         totals = forecast_panel(panel, aim, spread)
-        both = said, totals.said
+        both = said, with_newcomers(totals.said, said, levels, are_apart)
         if aim.is_mean:
             has_inputs = any(len(one.cells) > 1 for one in job.panel.inputs)
             both = reconciled(*both, levels, aim, has_inputs)
-        said, recent = Paths.joined(list(both)), np.vstack([recent, panel.values[:, -shown_steps:]])
+        said, recent = (
+            Paths.joined(list(both)),
+            np.vstack([recent, *(sums_of(one, recent) for one in levels)]),
+        )
         names = [*names, *(name for level in leading for name in dict.fromkeys(level))]
     said = Paths(*(one[:, job.ahead - 1] for one in said))
     return Outcome(job, aim, names, said, recent, parts, totals)

@@ -18,7 +18,7 @@ from driftwise._tools.forecast.method.factors import Factors
 from driftwise._tools.forecast.method.features import Described, describe
 from driftwise._tools.forecast.method.model import Model
 from driftwise._tools.forecast.method.paths import LOWER, UPPER, Draft, Paths, finished
-from driftwise._tools.forecast.method.smoothing import quotient
+from driftwise._tools.forecast.method.smoothing import are_wild, quotient
 
 _BACKTEST_FITS = 2  # a third cost a quarter more time, and gained nothing
 _TRAINING_CASES, _LAST_TRAINING_CASES = 10_000, 40_000
@@ -95,7 +95,8 @@ def _backtest_cases(panel: Panel, starts: Longs, aim: Aim) -> Cases:
 def _training_cases(panel: Panel, starts: Longs, cut: int, aim: Aim) -> Cases:
     """Values up to `cut`, each forecast from a random number of steps before it."""
     generator = np.random.default_rng([aim.seed, cut])
-    series, targets = np.nonzero(~np.isnan(panel.values[:, : cut + 1]))
+    values = panel.values[:, : cut + 1]
+    series, targets = np.nonzero(~np.isnan(values) & ~are_wild(values))
     most = _LAST_TRAINING_CASES if cut == panel.last else _TRAINING_CASES
     count = min(most, len(series) * min(aim.steps, _MOST_REPEATS))
     # Each value is drawn once before any is drawn again, and recent ones sooner.
@@ -159,16 +160,18 @@ def fit_and_test(panel: Panel, ids: Longs, aim: Aim) -> tuple[Forecaster, Backte
     series, origins = cases.series[:: aim.steps], cases.origins[:: aim.steps]
     actual = panel.values[series[:, None], np.minimum(targets, panel.last)]
     actual[targets > panel.last] = np.nan
-    actual = np.cumsum(actual, 1) if aim.is_cumulative else actual
+    # A wild value is scored, but sets no interval.
+    are_sound = ~are_wild(panel.values)[series[:, None], np.minimum(targets, panel.last)]
+    if aim.is_cumulative:
+        actual, are_sound = np.cumsum(actual, 1), np.logical_and.accumulate(are_sound, 1)
+    are_sound &= ~np.isnan(actual)
 
     count = len(series) - len(panel.values)
     renewals = [*_starts_of_parts(origins[:count], _CALIBRATIONS), panel.last]
     parts, reaches = [], []
     for start, end in itertools.pairwise([*np.searchsorted(origins, renewals), len(origins)]):
         past = draft.take(slice(start))
-        are_known = (
-            (targets[:start] <= origins[start]) & (past.unit > 0) & ~np.isnan(actual[:start])
-        )
+        are_known = (targets[:start] <= origins[start]) & (past.unit > 0) & are_sound[:start]
         blend = best_blend(
             past.members[are_known], actual[:start][are_known], past.scale[are_known],
             len(np.unique(origins[:start])), aim.fits_means,
@@ -176,7 +179,7 @@ def fit_and_test(panel: Panel, ids: Longs, aim: Aim) -> tuple[Forecaster, Backte
         centres = past.members @ blend
         errors = quotient(actual[:start] - centres, past.unit * are_known, np.nan)
         classes = noise_classes(centres, past.unit)
-        calibration = calibrate(errors, past.unit, classes, origins[:start], aim.levels)
+        calibration = calibrate(errors, past.unit, classes, origins[:start], aim)
         parts.append(finished(draft.take(slice(start, end)), blend, calibration, aim))
         reaches += [calibration.reach] * (end - start)
     is_calibrated = 1 + np.arange(aim.steps) <= np.array(reaches)[:count, None]

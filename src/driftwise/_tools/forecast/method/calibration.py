@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2, Longs, Longs2
+from driftwise._tools.forecast.method.cases import Aim
 from driftwise._tools.forecast.method.smoothing import quotient
 
 _NOISE_EDGES = (0.1, 0.3, 0.7, 1.5, 3.0)  # a forecast's unit over its size
@@ -65,9 +66,10 @@ def _at_step(errors: Doubles, weights: Doubles, classes: Longs, levels: Doubles)
 
 
 def calibrate(
-    errors: Doubles2, units: Doubles2, classes: Longs2, origins: Longs, levels: tuple[float, ...]
+    errors: Doubles2, units: Doubles2, classes: Longs2, origins: Longs, aim: Aim
 ) -> Calibration:
     """All have a row for each path and a column for each step. An unknown error is NaN."""
+    levels = aim.levels
     horizon, are_known = errors.shape[1], ~np.isnan(errors.T)
     ends = np.append(0, np.cumsum(are_known.sum(1)))
     errors, units, classes = errors.T[are_known], units.T[are_known], classes.T[are_known]
@@ -90,7 +92,8 @@ def calibrate(
         own = _at_step(errors[span], weights[span], classes[span], np.array(levels))
         # Errors from one origin share its luck, so a few origins cannot show that they are small.
         doubt = _EVEN_ORIGINS / (_EVEN_ORIGINS + len(np.unique(origins[are_known[step - 1]])))
-        found.append(own + doubt**2 * np.maximum(_USUAL_RISK - own[:, -1:], 0) * normal)
+        usual = _USUAL_RISK / (math.sqrt(step) if aim.is_cumulative else 1)
+        found.append(own + doubt**2 * np.maximum(usual - own[:, -1:], 0) * normal)
     offsets = np.array(found or [[normal] * (len(_NOISE_EDGES) + 1)])
     places, every = knots[: len(found)] if found else np.ones(1), 1 + np.arange(horizon)
     shares = np.array([np.interp(every, places, one) for one in np.eye(len(places))])

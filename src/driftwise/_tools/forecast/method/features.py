@@ -13,6 +13,7 @@ from driftwise._tools.forecast.method.simple import SimpleForecasts, seasonal_na
 from driftwise._tools.forecast.method.smoothing import (
     are_wild,
     fading_mean,
+    first_known,
     latest_places,
     quotient,
     running_mean,
@@ -26,6 +27,7 @@ _LEAST_MERIT = 0.1  # the best error over a method's own
 _RATIO_POWER = 0.6  # between counts, whose errors grow as the root of their size, and shares
 _FACTOR_POWER = 0.8  # the same for effects, which are uncertain themselves
 _CHANGE_MEMORY, _SIZE_MEMORY = 4, 40
+_DORMANT_SHARE, _WAKING_RATIO = 0.02, 8  # of its usual size; and times its recent size
 _INPUT_MEMORY = 5  # steps or seasons: about what the simple forecasts remember
 _FARTHEST = 1e4  # units; keeps a wild value within single precision
 
@@ -69,6 +71,12 @@ def _describe_some(panel: Panel, factors: Doubles2, cases: Cases, aim: Aim) -> D
     ratio = simple.ratio(cases, reference, size)
     unit = spread * ratio**_RATIO_POWER * np.sqrt(1 + age / (cases.steps + simple.season))
     factor = factors[cases.series, cases.targets]
+    # Out of season a series makes no errors, which says nothing of those in season.
+    usual_size = np.nan_to_num(cases.at_origin(running_mean(np.abs(values))))
+    seasonal = _after_dormancy(simple, cases, usual_size)
+    reference = first_known(seasonal, reference)
+    merits[:, ~np.isnan(seasonal)] = 0
+    unit += UNKNOWN_ERROR * np.maximum(reference - _WAKING_RATIO * size, 0) * (ratio > 1)
     unit = np.where(size > 0, unit * factor**_FACTOR_POWER, 0)
     per_unit = quotient(factor, unit)
 
@@ -102,6 +110,17 @@ def _describe_some(panel: Panel, factors: Doubles2, cases: Cases, aim: Aim) -> D
         np.clip(departures, -_FARTHEST, _FARTHEST).T.astype(np.float32),
         np.clip(context, -1e30, 1e30).T.astype(np.float32),
     )
+
+
+def _after_dormancy(simple: SimpleForecasts, cases: Cases, usual_size: Doubles) -> Doubles:
+    """Its long season's profile, if a series sells next to nothing now and did so a season ago."""
+    if not simple.profiles:
+        return np.full(len(usual_size), np.nan)
+    season, means, _ = simple.profiles[-1]
+    earlier = shifted(simple.size, season + season // 26)  # a season may begin two weeks sooner
+    sizes = cases.at_origin(simple.size), np.nan_to_num(cases.at_origin(earlier))
+    is_dormant = np.maximum(*sizes) < _DORMANT_SHARE * usual_size
+    return np.where(is_dormant, cases.seasons_back(means, season), np.nan)
 
 
 def _history_features(simple: SimpleForecasts, cases: Cases, seasons: tuple[int, ...]) -> list[Any]:

@@ -27,6 +27,7 @@ class Forecasts(NamedTuple):
     backtest: Backtest
     blend: Doubles
     reach: int  # the steps whose intervals come from past errors
+    young: Longs  # the series that lean on their peers
 
 
 def here(forecaster: Forecaster, parts: Iterable[Part]) -> Iterator[Paths]:
@@ -82,7 +83,7 @@ def forecast_panel(panel: Panel, aim: Aim, spread: Spread = here) -> Forecasts:
     young = np.flatnonzero((counts < min(FEW_VALUES, counts.max() / 2)) | (counts == 0))
     if len(young):
         _lean_on_peers(said, panel, forecaster, young, counts[young])
-    return Forecasts(said, backtest, forecaster.blend, forecaster.calibration.reach)
+    return Forecasts(said, backtest, forecaster.blend, forecaster.calibration.reach, young)
 
 
 def _lean_on_peers(

@@ -9,7 +9,7 @@ from driftwise._base import spill
 from driftwise._compiled.state import Doubles2, Longs
 from driftwise._tools.forecast.method.cases import Aim, Panel
 from driftwise._tools.forecast.method.paths import Paths
-from driftwise._tools.forecast.method.smoothing import carried, fading_mean, first_known, quotient
+from driftwise._tools.forecast.method.smoothing import fading_mean, first_known, quotient
 
 _GAP_MEMORY = 4  # seasons or steps, of the mean that fills a part's gap
 
@@ -22,11 +22,18 @@ def _summed(groups: Longs, values: Any, sums: Any = None) -> Any:
     return sums
 
 
-def panel_of_totals(panel: Panel, levels: list[Longs], have_ended: Any) -> Panel:
+def sums_of(groups: Longs, values: Doubles2) -> Doubles2:
+    """Of the values that are known. NaN where none is."""
+    counts = _summed(groups, 1.0 * ~np.isnan(values))
+    return np.where(counts > 0, _summed(groups, np.nan_to_num(values)), np.nan)
+
+
+def panel_of_totals(panel: Panel, levels: list[Longs], are_apart: Any) -> Panel:
     """`levels` give each series its group, from the finest totals to the one of all.
 
     A part's gap is filled with its usual value, unless most of the total is missing. An input is
-    the mean of the parts', by their sizes.
+    the mean of the parts', by their sizes. Parts that `are_apart` have ended or just begun, and
+    are left out, since they would make a step in the total.
     """
     season, width = min(panel.seasons, default=1), panel.last + 1
     numbers = [one for one in panel.inputs if len(one.cells) > 1 and not one.is_category]
@@ -35,8 +42,7 @@ def panel_of_totals(panel: Panel, levels: list[Longs], have_ended: Any) -> Panel
     for piece in spill.pieces(panel.values, *(one.cells for one in numbers)):
         values = panel.values[piece]
         usual = (fading_mean(values, _GAP_MEMORY, stride) for stride in (season, 1))
-        filled = np.nan_to_num(first_known(values, *usual))
-        filled[have_ended[piece, None] & np.isnan(carried(values[:, ::-1])[:, ::-1])] = 0
+        filled = np.nan_to_num(first_known(values, *usual)) * ~are_apart[piece, None]
         parts = [
             filled,
             np.abs(filled) * np.isnan(values),
@@ -54,6 +60,21 @@ def panel_of_totals(panel: Panel, levels: list[Longs], have_ended: Any) -> Panel
         inputs.append(one._replace(cells=quotient(above, below, np.nan).astype(np.float32)))
     values[guessed >= seen] = np.nan
     return dataclasses.replace(panel, values=values, inputs=inputs, groups=[])
+
+
+def with_newcomers(totals: Paths, parts: Paths, levels: list[Longs], are_apart: Any) -> Paths:
+    """With the parts that were left out added on top."""
+    means, variances = (
+        np.vstack([_summed(groups, one * are_apart[:, None]) for groups in levels])
+        for one in (parts.prediction, parts.risk**2)
+    )
+    risk = np.sqrt(totals.risk**2 + variances)
+    offsets = (totals.quantiles - totals.prediction[:, :, None]) * quotient(risk, totals.risk)[
+        :, :, None
+    ]
+    quantiles = (totals.prediction + means)[:, :, None] + offsets
+    quantiles = np.where(totals.quantiles < 0, quantiles, quantiles.clip(0))
+    return Paths(totals.prediction + means, quantiles, risk)
 
 
 def _moved(paths: Paths, means: Doubles2, aim: Aim) -> Paths:

@@ -125,7 +125,11 @@ class SeriesHistory:
         pauses = np.maximum(shapes.pauses, np.quantile(shapes.pauses, _USUAL_PAUSE))
         are_silent = shapes.silences >= np.maximum(2 * pauses + 1, least)
         have_stopped = are_silent & (shapes.lows >= 0) & (not self.timeline.every)
-        return have_stopped | (shapes.unsold >= least)
+        have_ended = have_stopped | (shapes.unsold >= least)
+        # One that sold nothing at this time last year may be waiting for its season.
+        if grid.seasons and (end := self.timeline.last + 1 - grid.seasons[-1] * 27 // 26) > 0:
+            have_ended &= have_stopped | (self.values[:, max(end - least, 0) : end] != 0).any(1)
+        return have_ended
 
     def _note_times(self, span: int) -> None:
         timeline, moments = self.timeline, self.rows.moments
@@ -177,9 +181,11 @@ class SeriesHistory:
                 f"such as {self.values[series, column]:g} at {timeline.text_at(column)}"
                 + (f" in series {quoted(self.names[series])}" if has_names else "")
             )
+        has_rows, as_peers = self.layout.counts.any(1), "so the forecast is that of a usual peer"
         are_few, are_flat = shapes.counts < _FEW_VALUES, shapes.lows == shapes.highs
         for found, trait in (
-            (self.are_new, "no history, so the forecast is that of a usual peer"),
+            (self.are_new & ~has_rows, f"no history, {as_peers}"),
+            (self.are_new & has_rows, f"no period without a blank or sold-out day, {as_peers}"),
             (
                 are_few & ~self.are_new,
                 f"fewer than {_FEW_VALUES} values, so the interval is a guess",

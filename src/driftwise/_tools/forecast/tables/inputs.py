@@ -21,6 +21,7 @@ _USUAL_MEMORY = 30  # steps, of the mean that stands in for a missing input
 _SPARSE = 0.6  # a column that is given for fewer of the past steps lists events or changes
 _REGULAR = 0.8  # of the steps of its own grid, that a coarser table must fill
 _SELDOM = 0.25  # of the steps; an input that changes less often keeps its latest value
+_LASTING = 0.9  # the chance that an unusual value goes on for another step
 _NO_EVENT = -1.0  # the category of a step with none
 _SAMPLED_SERIES = 2000
 
@@ -51,12 +52,13 @@ class FutureInputs:
         own = future.series.names()
         self._groups = places_of([tuple(name[at] for at in shared) for name in history.names], own)
         self._coarser = _coarser_grid(future, grid)
-        # Days are parts of weeks and months. Otherwise a row between steps, such as a weekend's in
-        # a full calendar, belongs to none.
-        is_between = timeline.columns_of(future.moments)[1] > TOLERANCE
-        by_period = bool(
-            timeline.every or (grid.length > DAY and grid.are_dates and is_between.any())
-        )
+        # Hours are parts of days, and days of weeks and months. Otherwise a row between steps, such
+        # as a weekend's in a full calendar, belongs to none.
+        columns, distances = timeline.columns_of(future.moments)
+        has_periods = grid.are_dates and grid.length >= DAY and grid.cycle == 1
+        is_between = distances > (TOLERANCE if grid.length > DAY else 0)
+        is_list = len(np.unique(columns)) < _SPARSE * np.ptp(columns) and not self._coarser
+        by_period = bool(timeline.every or (has_periods and (is_between.any() or is_list)))
         width = self._last + int(ahead.max()) + 1
         # A month's row may be dated by its last day, after the times to forecast.
         shape = len(own), width + (2 * self._coarser.length // grid.length if self._coarser else 0)
@@ -70,7 +72,8 @@ class FutureInputs:
             columns = timeline.columns_of(future.moments, by_period)[0]
             given = dict(zip(self._coarser.periods_of(future.moments.local), columns, strict=True))
             self._sources = np.array([given.get(one, -1) for one in periods])
-        self._check_reach()
+        if future.columns.inputs:
+            self._check_reach()
 
     def _check_reach(self) -> None:
         """A list of events need have none in the times to come. Any other table must."""
@@ -144,6 +147,8 @@ class FutureInputs:
 
     def _as_events(self, one: Input) -> list[Input]:
         """Its rows may be events, or changes that last. The model is given both readings."""
+        if np.fmin.reduce(one.cells, None) == np.fmax.reduce(one.cells, None):  # even if it is 0
+            return [Input(one.name, (~np.isnan(one.cells)).astype(np.float32))]
         lasting = carried(one.cells).astype(np.float32)
         cells = np.nan_to_num(one.cells, copy=False, nan=_NO_EVENT if one.is_category else 0)
         has_lasting = np.fmin.reduce(lasting, None) < np.fmax.reduce(lasting, None)
@@ -157,10 +162,13 @@ class FutureInputs:
         values, counts = np.unique(past[~np.isnan(past)], return_counts=True)
         changes = np.diff(carried(past))
         fill: Any = None
-        if counts.max(initial=0) > counts.sum() / 2 and (
-            one.is_category or not values[counts.argmax()]
-        ):
-            fill, words = values[counts.argmax()], "Its commonest value stands in"
+        commonest = values[counts.argmax()] if len(values) else np.nan
+        # Other values pass, as offers and closures do, if the commonest soon follows them.
+        are_other = (past != commonest) & ~np.isnan(past)
+        soon_pass = (are_other[:, 1:] & are_other[:, :-1]).sum() < _LASTING * are_other.sum()
+        is_usual = counts.max(initial=0) > counts.sum() / 2
+        if is_usual and (one.is_category or not commonest or soon_pass):
+            fill, words = commonest, "Its commonest value stands in"
         elif one.is_category:
             fill, words = np.nan, "It counts as unknown"
         elif is_steady := (np.abs(changes) > 0).sum() < _SELDOM * (changes == changes).sum():

@@ -119,7 +119,8 @@ def _history(rows: Rows, timeline: Timeline, planned: list[Name]) -> SeriesHisto
     are_kept = rows.latest >= start
     kept = set(itertools.compress(own, are_kept))
     # A future that shares no series with the past is a slip, and is refused later.
-    names = in_order(list(kept.union(planned) if kept.intersection(planned) else kept))
+    is_sound = kept.intersection(planned) or not rows.columns.inputs
+    names = in_order(list(kept.union(planned) if is_sound else kept))
     places = places_of(own, names)
     layout = Layout(rows, timeline, places, (len(names), timeline.last + 1), False)
     history = SeriesHistory(layout, timeline, names, places_of(names, planned) >= 0)

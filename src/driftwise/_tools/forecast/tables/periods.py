@@ -1,6 +1,7 @@
 """Years with numbered weeks, months or quarters: 202351, or a column of each."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,14 @@ _NAMES = {"W": "week|wk|woche|kw$|^w$|semaine|semana", "Q": "quart|qtr|^q$", "M"
 _PERIODS_A_YEAR = {"Q": 4, "M": 12, "W": 52}
 
 
+def _text(value: Any) -> str:
+    """As a number, 2021.10 has lost its last zero."""
+    text = identity_of("" if value is None else value)
+    return re.sub(r"^(\d{4})\.(0[1-9]|1[0-2]?)$", lambda part: f"{part[1]}-{part[2]:0<2}", text)
+
+
 def _texts(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    texts = [
-        map_distinct(plain(part), lambda value: identity_of("" if value is None else value), object)
-        for part in parts
-    ]
+    texts = [map_distinct(plain(part), _text, object) for part in parts]
     joined = texts[0] if len(parts) == 1 else texts[0] + "-" + texts[1]
     return pa.chunked_array([np.where(np.all([one != "" for one in texts], 0), joined, "")])
 
@@ -68,6 +72,9 @@ class NumberedPeriods:
                 f'numbered, such as `date_format="{"%Y %W" if len(parts) == 2 else "%Y%W"}"`'
             )
 
+    def __bool__(self) -> bool:
+        return self._unit is not None
+
     def spelled_out(self, parts: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
         """As 2023-W51, which can be read in only one way."""
 
@@ -75,6 +82,4 @@ class NumberedPeriods:
             match = _PACKED.fullmatch(text)
             return f"{match[1]}-{self._unit}{match[2]}" if match else text
 
-        if self._unit is None:
-            return parts
         return [pa.chunked_array([map_distinct(_texts(parts), spell, object)], pa.string())]

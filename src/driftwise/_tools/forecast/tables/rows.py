@@ -212,8 +212,9 @@ class Rows:
         if not self._batches:
             local_times = np.where(written.offsets != NOT_A_DATE, local, NO_TIME)
             sample = encoded._replace(targets=targets, times=utc, local_times=local_times)
+            doubted = table.drop_columns(self._times) if self._periods else table
             self.warnings += reading_doubts(
-                encoder, table[:SAMPLE_ROWS], sample.take(slice(SAMPLE_ROWS))
+                encoder, doubted[:SAMPLE_ROWS], sample.take(slice(SAMPLE_ROWS))
             )
         cells = encoded.cells[:, [encoder.column_names().index(name) for name in inputs]]
         batch = Batch(numbers, series, utc, local, targets, are_out, cells)

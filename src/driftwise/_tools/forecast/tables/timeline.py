@@ -23,6 +23,7 @@ _CELLS_FOR_A_ROW = 1000  # so that one mistyped year cannot ask for all the memo
 _SAMPLED_ROWS = 500_000
 _MISSING_SHARE = 0.02  # of a period's usual rows; one that lacks more is unfinished
 _CHANCE_ROWS, _CHANCE_SHARE = 5, 0.2  # so few rows may be lacking by chance, up to this share
+_STRAY_ROWS, _EXPECTED_ROWS = 5, 20  # a gap is in doubt if it would usually have held so many
 _END_OF_DATES = 2_932_000 * DAY  # late in the year 9999
 
 
@@ -87,6 +88,15 @@ class Timeline:
         cells = min(_MOST_CELLS, max(_CELLS_FOR_A_ROW * int(moments.counts.sum()), 5_000_000))
         self._first = max(first, last + 1 - min(cells // len(rows.series), _MOST_COLUMNS))
         self.last, self.is_cut = last - self._first, self._first > first
+        if (
+            self.is_cut
+            and moments.counts[self.columns_of(moments)[0] < 0].sum() > 0.9 * moments.counts.sum()
+            and moments.counts.sum() < self.last
+        ):
+            raise InputError(
+                f"the times suggest a step of {self.grid}, and nearly all such steps have no row. "
+                "If the rows are receipts, sum them into periods with `every`"
+            )
         self._are_days = self.grid.length >= DAY and bool(every or not (moments.local % DAY).any())
         are_used = (self.columns_of(moments)[0] <= self.last) & ((moments.valued > 0) | bool(every))
         self._last_offset = int((moments.local - moments.utc)[are_used][-1])
@@ -102,12 +112,7 @@ class Timeline:
         if self.every == "hour" and not (moments.local % DAY).any():
             raise InputError('`every="hour"` needs times of day, and these are dates alone')
         places = self.grid.periods_of(moments.local)
-        if (jumps := np.diff(places)).max(initial=0) > max(np.ptp(places) / 2, 60):
-            before, after = (_moment_text(one) for one in moments.local[jumps.argmax() :][:2])
-            raise InputError(
-                f"there is no row between {before} and {after}, which is most of the history, and "
-                "all that would count as 0. Check for a mistyped time"
-            )
+        self._check_spacing(moments, places)
         first = int(places.min()) + (not _is_whole(self.grid, moments, -1))
         last = int(places.max()) - (not _is_whole(self.grid, moments, 1))
         if first > last:
@@ -118,6 +123,32 @@ class Timeline:
                 f"{_moment_text(moments.local[-1])}. It is left out, and forecast whole as step 1"
             )
         return first, last
+
+    def _check_spacing(self, moments: Moments, places: Longs) -> None:
+        """A period with no row counts as 0, so a long run of them must be meant."""
+        gaps, jumps = np.diff(moments.local), np.diff(places)
+        if len(gaps) > _STRAY_ROWS and gaps.min() > max(1.5 * self.grid.length, 0.85 * gaps.max()):
+            raise InputError(
+                f"the rows are always about {gaps.min() / DAY:.3g} days apart, so most periods of "
+                f"one {self.every} would count as 0. Choose a longer `every`, or leave it out"
+            )
+        longest, second = np.sort(np.append(jumps, [1, 1]))[:-3:-1]
+        usual_rows = moments.counts.sum() / max(np.ptp(places) - longest + 2, 1)
+        if longest <= 2 * second + 1 or longest * usual_rows < _EXPECTED_ROWS:
+            return
+        at = int(jumps.argmax()) + 1
+        before, after = map(_moment_text, moments.local[at - 1 : at + 1])
+        words = f"there is no row at all between {before} and {after}"
+        beyond = min(moments.counts[:at].sum(), moments.counts[at:].sum())
+        if beyond <= _STRAY_ROWS and beyond < 0.05 * moments.counts.sum():
+            raise InputError(
+                f"{words}, and only {counted(beyond, 'row')} beyond that gap, which would count as "
+                "0. Check for a mistyped time"
+            )
+        self.warnings.append(
+            f"{words}, which counts as 0. If those rows are lost, give each series a blank row "
+            "for each of those days"
+        )
 
     def _clock(self, rows: Batch | Moments) -> Longs:
         return rows.local if self._is_local else rows.utc
