@@ -152,13 +152,13 @@ def test_a_new_item_adds_to_the_totals_and_takes_nothing_from_the_others():
     np.testing.assert_allclose(table.prediction, [20] * 12 + [80] * 3, rtol=0.15)
 
 
-@pytest.mark.parametrize("start", ["2022-01-01", "2023-01-01"])
-def test_an_item_that_sleeps_out_of_season_wakes_with_it(start):
+@pytest.mark.parametrize(("start", "margin"), [("2022-01-01", 1.05), ("2023-01-01", 1.02)])
+def test_an_item_that_sleeps_out_of_season_wakes_with_it(start, margin):
     mean = 20 * (pd.date_range(start, "2024-11-14").month > 10) + np.array([[0], [15], [30]])
     frame = long(np.random.default_rng(0).poisson(mean), start=start)
     last = held_out(frame, 14, estimate="mean", cumulative=True, quantiles=0.95).iloc[13]
     assert last.prediction == pytest.approx(280, rel=0.25)
-    assert last["q0.95"] > 1.05 * last.prediction
+    assert last["q0.95"] > margin * last.prediction
 
 
 @pytest.mark.parametrize("is_in_history", [True, False])

@@ -21,7 +21,7 @@ _MOST_INPUTS, _WIDEST_INPUTS = 44, 96
 _OWN_BONUS = 0.004
 _RATE = 0.12
 _FULL_EXAMPLES = 2000  # with fewer, the rounds fall as the square root
-_MOST_WORK = 3e6  # examples times trees; past it the rounds are fewer, and each goes further
+_MOST_WORK = 2.5e6  # examples times trees; past it the rounds are fewer, and each goes further
 _SETTINGS: dict[str, Any] = {
     "max_depth": 5,
     "num_leaves": 32,

@@ -13,7 +13,7 @@ from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._tools.forecast.method.cases import Input, Panel
 from driftwise._tools.forecast.method.smoothing import fading_mean, mean_of_known, quotient, shifted
 
-_CUSHION = 0.12  # of a series' size, added before the logarithm, so that zeros have one
+_CUSHION = 0.25  # of a series' size, added before the logarithm, so that zeros have one
 _LEVEL_MEMORY, _PROFILE_MEMORY = 6, 6  # steps and seasons
 _MOST_CATEGORIES, _MOST_TERMS = 12, 24
 _SURE_INPUT, _SURE_EVENT = 2.5, 3.5  # standard errors; there are many events to try

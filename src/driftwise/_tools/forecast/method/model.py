@@ -27,6 +27,7 @@ _HEAVIEST_UNITS, _LIGHTEST = 0.9, 0.1  # a quantile of the units, and a share of
 _TRUSTED_ORIGINS = 20  # with fewer, the last origin is unlike any that the trees have met
 _HELD_SHARE = 0.08
 _CHECKS, _CHECK_ROUNDS, _PATIENCE = 18, 5, 3
+_LEAST_SIZE = 0.3  # of the unit; a long calm must not promise that there is no error
 _SIZE_CASES = 12_000
 _SETTINGS = {
     "num_leaves": 40,
@@ -125,7 +126,7 @@ class Model:
         if self._trees and self._sizes:
             features = _features(cases, linear)
             trees = linear + self._trust * self._trees.predict(features, self._rounds)
-            unit = unit * np.exp(self._sizes.predict(cases.context))
+            unit = unit * np.exp(self._sizes.predict(cases.context)).clip(_LEAST_SIZE)
         said = [cases.reference + cases.unit * moved for moved in (0, linear, trees)]
         said.append(np.where(cases.unit > 0, cases.naive, cases.reference))
         return Said(np.maximum(np.column_stack(said), cases.floor[:, None]), unit)
