@@ -15,7 +15,8 @@ _FEWEST_OF_A_CLASS = 8
 _BASE_SHARE = 0.6  # of the answer so far, from which the trees start
 _CLASS_ROUNDS, _VALUE_ROUNDS = 60, 140
 _LEAF_SHARE = 0.002  # of the loss's curvature over all examples: the least that a leaf holds
-_LEAF_EXAMPLES = 8.0  # the same for a quantity
+_CLASS_LEAF_EXAMPLES = 30.0  # but no fewer, or a small table's trees fit its noise
+_LEAF_EXAMPLES = 8.0  # the least for a quantity
 _RARE_SHARE, _FINE_BINS = 0.03, 255  # a rare class can hide within one ordinary bin
 _FINE_BIN_EXAMPLES = 10_000
 _SMOOTHING = 1.0  # the absolute error is rounded off within this many typical errors
@@ -69,9 +70,8 @@ def _for_classes(problem: Problem) -> Objective | None:
     settings: dict[str, Any] = {"objective": "multiclass", "num_class": len(classes)}
     if len(classes) == 2:
         settings = {"objective": "binary"}
-    settings["min_sum_hessian_in_leaf"] = 1 + _LEAF_SHARE * weights.sum() * np.mean(
-        shares * (1 - shares)
-    )
+    leaf_examples = max(_LEAF_SHARE * weights.sum(), _CLASS_LEAF_EXAMPLES)
+    settings["min_sum_hessian_in_leaf"] = 1 + leaf_examples * np.mean(shares * (1 - shares))
     if shares.min() < _RARE_SHARE:
         settings |= {"max_bin": _FINE_BINS, "bin_construct_sample_cnt": _FINE_BIN_EXAMPLES}
     intercepts = np.log(shares / shares[0])[len(classes) == 2 :]
