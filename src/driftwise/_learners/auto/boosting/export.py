@@ -76,10 +76,10 @@ def flat_trees(texts: list[bytes]) -> Nodes:
 
     values, weights = np.zeros((2, len(trees)))
     values[~inner] = _numbers(text, "leaf_value")[own_leaves]
-    are_weighed = np.repeat(leaves > 1, leaves)  # a lone leaf has no weight in the text
-    leaf_weights = np.ones(len(are_weighed))
-    leaf_weights[are_weighed] = _numbers(text, "leaf_weight") + 1e-12
-    weights[~inner] = leaf_weights[own_leaves]
+    # The text may or may not give a weight for a tree's lone leaf.
+    lines = re.findall(rb"\nleaf_weight=(.*)", text)
+    leaf_weights = np.array(b" ".join(line.strip() or b"1" for line in lines).split(), float)
+    weights[~inner] = leaf_weights[own_leaves] + 1e-12
     depth, first, heights = 0, children[inner], np.zeros(len(trees), int)
     while heights.max() == depth and inner.any():
         mass = values * weights
