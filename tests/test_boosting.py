@@ -43,7 +43,8 @@ def test_flat_trees_score_as_lightgbm_does(classes, is_light, monkeypatch):
     )  # fmt: skip
     forest = Forest()
     forest.adopt(fitting.fit(problem))
-    (((model,), columns, _, task),) = fits
+    # A model of an earlier test may still be fitting on its own thread.
+    (((model,), columns, _, task),) = (one for one in fits if one[2] == inputs.shape[1])
     assert 1 not in columns and forest.gaps_go_right.any()
     margins = np.tile(task.intercepts, (len(inputs), 1))
     found = np.zeros(margins.shape)

@@ -246,7 +246,8 @@ def test_trees_credit_their_inputs_as_a_plain_walk_does(classes, monkeypatch):
     )  # fmt: skip
     forest = Forest()
     forest.adopt(fitting.fit(problem))
-    (((model,), columns, _, _),) = fits
+    # A model of an earlier test may still be fitting on its own thread.
+    (((model,), columns, _, _),) = (one for one in fits if one[2] == inputs.shape[1])
     found = np.ones((len(inputs), len(forest.intercepts), 5))
     for row, effects in zip(inputs, found, strict=True):
         attribute(forest, row, effects)
