@@ -295,7 +295,7 @@ def test_batches_parts_and_a_cluster_change_no_answer(monkeypatch):
     expected = held_out(frame, 3, ["offer"])
     assert expected.prediction[expected.offer].mean() == pytest.approx(20, rel=0.1)
     monkeypatch.setattr(panel, "_PART_CELLS", 3000)
-    monkeypatch.setattr("driftwise._io.sources.source.BATCH_CELLS", 4000)
+    monkeypatch.setattr("driftwise._io.sources.records.BATCH_CELLS", 4000)
     monkeypatch.setattr(rows, "_BATCH_CELLS", 1)
     local = held_out(frame, 3, ["offer"])
     pd.testing.assert_frame_equal(local, expected)

@@ -38,6 +38,7 @@ from driftwise._io.sources.frames import (
     is_pandas,
     named_columns,
 )
+from driftwise._io.sources.headings import renamed
 from driftwise._learners.catalogue import OUTSIDE, Spec, make_spec, parse_spec
 from driftwise._results.predictions import prediction_table
 from driftwise._results.summary import Run
@@ -336,7 +337,8 @@ class Model(_ModelOwner):
     def _table(self, X: Any) -> pa.Table:
         """An array's columns are the model's, in order, if the model knows them by name."""
         names, roles = feature_names(self._models.encoder), self._models.encoder.roles
-        table = named_columns(as_table(X, [*roles.named, *names]))
+        renames = self._models.encoder.notation.renames
+        table = renamed(named_columns(as_table(X, [*roles.named, *names, *renames])), renames)
         if not isinstance(X, np.ndarray) or all(map(str.isdecimal, names)):
             return table
         if table.num_columns != len(names) or roles.time:

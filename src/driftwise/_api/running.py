@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from driftwise._api.models import models_of, wrap
 from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError
-from driftwise._base.files import PathLike, check_writable
+from driftwise._base.files import PathLike, check_writable, needing_room
 from driftwise._config.run import RunOptions
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.notices import notices_of
@@ -22,6 +22,7 @@ from driftwise._intake.pieces import named_errors
 from driftwise._io.sources.frames import FrameKind
 from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
+from driftwise._jobs.reading import with_saved_renames
 from driftwise._jobs.run import Progress, replay_source
 from driftwise._learners.catalogue import OUTSIDE, parse_spec
 from driftwise._report.tables import write_tables
@@ -58,7 +59,9 @@ def run_job(
         if is_monitor and resumed and resumed.specs[0].name != OUTSIDE:
             raise InputError("that is a model, and not a monitor. Resume it with evaluate")
         wanted = job.roles.mentioned + (resumed.encoder.roles.named if resumed else [])
-        source = Source(data, job.read, wanted)
+        job = dataclasses.replace(job, read=with_saved_renames(job.read, resumed))
+        time = job.roles.time or (resumed.encoder.roles.time if resumed else None)
+        source = Source(data, job.read, wanted, time)
         if run.scheduler:
             result = _on_cluster(source, job, resumed, run.scheduler)
         else:
@@ -114,14 +117,20 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
     spools: list[Spool] = []
     with ExitStack() as stack:
 
+        @stack.callback
+        def close_spools() -> None:
+            with suppress(OSError):  # a full disk has been reported, and would be again
+                for spool in spools:
+                    spool.close()
+
         def spool_for(models: ModelSet) -> Spool | None:
             if wanted:
                 spools.append(Spool(models, _spool_folder(wanted), job.read.sort))
                 spools[0].places = [] if wanted is True else None
-                stack.callback(spools[0].close)
             return spools[0] if spools else None
 
-        models, run = replay_source(source, job, resumed, spool_for, progress)
+        with needing_room(_spool_folder(wanted) if wanted else None):
+            models, run = replay_source(source, job, resumed, spool_for, progress)
         is_stale = (
             bool(wanted) and wanted is not True and not spools[0].batches and Path(wanted).is_file()
         )

@@ -65,7 +65,7 @@ def _first_snapshot(specs: list[Spec], asked: Settings) -> bytes:
         models = models_of(asked.run.resume)
         resume(models, specs, asked, "Leave it out, or do not resume")
         models.add_baselines()
-        models.encoder.notation.add_marks(asked.read.missing, asked.read.not_missing)
+        models.encoder.notation.add(asked.read)
     return to_bytes(models)
 
 
@@ -114,6 +114,8 @@ class Stream:
             self._journal.commit()  # an upgrade, which lasts only if the folder has opened
             if added:
                 self._change(lambda models: add_challengers(models, added))
+            if not asked.read.renames.items() <= self._models.encoder.notation.renames.items():
+                self._change(lambda models: models.encoder.notation.add(asked.read))
             if asked.run.resume is not None and not (is_new or self._journal.was_never_started):
                 warn_caller(
                     f"{state} has a model of its own, of {self._models.rows:,} rows, so `resume` "

@@ -11,7 +11,7 @@ from driftwise._api.models import Model, Monitor, wrap
 from driftwise._api.result import Result, result_of
 from driftwise._api.stream import Stream
 from driftwise._base.errors import InputError
-from driftwise._base.files import PathLike
+from driftwise._base.files import PathLike, no_room
 from driftwise._config.settings import Settings, settings_for, takes_options
 from driftwise._intake.intake import Intake
 from driftwise._intake.model_set import ModelSet
@@ -19,7 +19,7 @@ from driftwise._intake.resuming import promote_model, resume, set_clock_back
 from driftwise._intake.tables import TableIntake
 from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.labels import LabelTable, bring_labels, with_label_time
-from driftwise._jobs.reading import set_notation
+from driftwise._jobs.reading import set_notation, with_saved_renames
 from driftwise._learners.catalogue import parse_spec
 from driftwise._results.summary import Run
 from driftwise._storage import folder_states, journal, states
@@ -89,7 +89,7 @@ def _labelled(models: ModelSet, data: Any, asked: Settings) -> Result:
         raise InputError("this model's rows have no ids. Make it with `id`, to bring labels later")
     models.set_roles(with_label_time(roles, label_time))
     table, intake, batch_check = (
-        LabelTable(data, read, roles),
+        LabelTable(data, with_saved_renames(read, models), roles),
         TableIntake(models),
         BatchCheck(models),
     )
@@ -137,6 +137,8 @@ def inspect(path: PathLike, **options: Any) -> Result:
                 stream = Stream(copy)
             except InputError as error:
                 raise InputError(str(error).replace(copy, str(path))) from None
+            except OSError as error:
+                raise no_room(error.__cause__ or error) from error
             models = stream._models
             stream._journal.close()
     else:

@@ -27,12 +27,17 @@ def shown(value: object, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def printable(text: str) -> str:
+    """With escape codes and line ends spelled out, so that a terminal does not obey them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among the choices, with the nearest as a suggestion."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(name).casefold()[:200], by_folded, n=1)
     hint = f" Did you mean {shown(by_folded[nearest[0]])}?" if nearest else ""
-    listed = ", ".join(choice[:40] for choice in list(by_folded.values())[:20]) or "none"
+    listed = ", ".join(printable(choice[:40]) for choice in list(by_folded.values())[:20]) or "none"
     more = ", …" if len(by_folded) > 20 else ""
     return InputError(f"there is no {kind} {shown(name)}.{hint} The choices are: {listed}{more}")
 

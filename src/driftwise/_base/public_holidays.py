@@ -3,13 +3,20 @@
 import datetime
 import functools
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftwise._base.errors import InputError, shown, unknown
 
 ORDINARY_DAY = "none"
 FARTHEST_DAYS = 7
 _EPOCH_ORDINAL = datetime.date(1970, 1, 1).toordinal()
+_NOTE = re.compile(r"\s*\([^)]*\)")  # such as "(observed)" or "(estimated)"
+_BASE_YEAR = 2019  # long past, so its dates are settled
+
+
+class Holiday(NamedTuple):
+    identity: str  # the same however the package words its name
+    name: str
 
 
 def _calendar_of(region: str, **options: Any) -> Any:
@@ -48,7 +55,7 @@ def _holidays_in(region: str, year: int) -> dict[int, str] | None:
     blank = _calendar_of(region)
     if not blank.start_year <= year <= blank.end_year:
         return None
-    # The names are categories, so they must not follow the language of the machine.
+    # The names are shown and stored, so they must not follow the language of the machine.
     language = "en_US" if "en_US" in blank.supported_languages else blank.default_language
     calendar = _calendar_of(region, years=year, language=language)
     return {date.toordinal() - _EPOCH_ORDINAL: name for date, name in calendar.items()}
@@ -63,6 +70,32 @@ def _holidays_around(region: str, day: int) -> dict[int, str] | None:
 def holiday_on(region: str, day: int) -> str | None:
     names = _holidays_around(region, day)
     return None if names is None else names.get(day, ORDINARY_DAY)
+
+
+def bare_names(names: str) -> list[str]:
+    """Of the holidays of one day."""
+    return list(dict.fromkeys(_NOTE.sub("", names).split("; ")))
+
+
+@functools.lru_cache(1024)
+def _first_day(region: str, name: str, last_year: int) -> int:
+    """Of this holiday, in the nearest year to the base year that has it."""
+    step = 1 if last_year >= _BASE_YEAR else -1
+    return next(
+        day
+        for year in range(_BASE_YEAR, last_year + step, step)
+        for day, names in sorted((_holidays_in(region, year) or {}).items())
+        if name in bare_names(names)
+    )
+
+
+def lasting_holiday_on(region: str, day: int) -> Holiday | str | None:
+    """Names change between releases of the package, so a holiday is known by a past date of it."""
+    if (names := holiday_on(region, day)) is None or names == ORDINARY_DAY:
+        return names
+    year = datetime.date.fromordinal(day + _EPOCH_ORDINAL).year
+    first, name = min((_first_day(region, name, year), name) for name in bare_names(names))
+    return Holiday(f"holiday of day {first}", name)
 
 
 @functools.lru_cache(1024)

@@ -12,10 +12,12 @@ import typer.core
 
 from driftwise import __version__
 from driftwise._base.errors import InputError, UnfitError
+from driftwise._base.files import NO_ROOM
 from driftwise._cli.evaluate import evaluate, monitor
 from driftwise._cli.forecast import forecast
 from driftwise._cli.models import models
 from driftwise._cli.options import with_flags
+from driftwise._cli.output import worded
 from driftwise._cli.predict import predict
 from driftwise._cli.serve import serve
 from driftwise._cli.simulate import SCENARIO_OPTIONS, simulate
@@ -24,7 +26,6 @@ from driftwise._cli.stream import stream
 from driftwise._cli.upkeep import inspect, label, promote, rollback
 from driftwise._cli.warm import warm
 from driftwise._cli.window import window
-from driftwise._config.spelling import in_flags
 
 
 class _Command(typer.core.TyperCommand):
@@ -71,7 +72,7 @@ def _root(
 def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # it gives freed memory back
     gc.set_threshold(50_000)  # the usual 700 spends a tenth of start-up on Numba's objects
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {in_flags(str(message))}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {worded(message)}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no Greek
     stop_on_signals()
@@ -81,7 +82,10 @@ def main() -> None:
         print("driftwise: stopped", file=sys.stderr)
         sys.exit(stop.status)
     except (InputError, OSError) as error:
-        print(f"driftwise: error: {in_flags(str(error))}", file=sys.stderr)
+        # Whatever writes to a file names it.
+        is_output = isinstance(error, OSError) and error.errno in NO_ROOM and not error.filename
+        place = "cannot write to standard output: " * is_output
+        print(f"driftwise: error: {place}{worded(error)}", file=sys.stderr)
         sys.exit(3 if isinstance(error, UnfitError) else 2)
     except MemoryError as error:
         print(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from driftwise._base.errors import InputError, UnfitError
+from driftwise._base.errors import InputError, UnfitError, printable
 from driftwise._config.spelling import in_flags, summary_in_flags
 
 
@@ -65,9 +65,14 @@ def progress_bar(
         )
 
 
+def worded(message: object) -> str:
+    """For the terminal. It may quote a file, or a library's error."""
+    return printable(in_flags(str(message)))
+
+
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"warning: {in_flags(warning)}", file=sys.stderr)
+        print(f"warning: {worded(warning)}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

@@ -18,6 +18,7 @@ def predict(
     """Score new rows with a saved model, and learn nothing. CSV goes to standard output."""
     from driftwise._io.sources.source import Source
     from driftwise._jobs.predict import predict_source
+    from driftwise._jobs.reading import with_saved_renames
     from driftwise._report.tables import write_tables
     from driftwise._storage.model_file import load_models
 
@@ -27,5 +28,6 @@ def predict(
     check_outputs(file, output)
     check_outputs(str(model), output)
     models = load_models(model)
-    source = Source(file, asked.read, [*models.encoder.column_names(), *models.encoder.roles.named])
+    wanted = [*models.encoder.column_names(), *models.encoder.roles.named]
+    source = Source(file, with_saved_renames(asked.read, models), wanted, models.encoder.roles.time)
     write_tables(predict_source(models, source, asked), output)

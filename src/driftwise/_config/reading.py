@@ -1,7 +1,7 @@
 """How a file is written."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,18 @@ def _checked_mark(mark: str) -> str:
     if mark not in (".", ","):
         raise InputError(f"`decimal` must be '.' or ','; got {shown(mark)}")
     return mark
+
+
+def _checked_renames(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        given = [f"{name}={other}" for name, other in given.items()]
+    for pair in (pairs := texts(given)):
+        if not all(part.strip() for part in pair.rpartition("=")):
+            raise InputError(
+                f"`rename` takes the rows' name and the model's, such as price_eur=price; got "
+                f"{shown(pair)}"
+            )
+    return pairs
 
 
 @lists_its_fields
@@ -73,6 +85,18 @@ class ReadOptions(Checked):
         (), list, "MARK", "A usual mark of a missing cell that is a value here, such as NA.",
         f"{READING} stream", check=texts,
     )  # fmt: skip
+    rename: Sequence[str] | Mapping[str, str] = option(
+        (), list, "NEW=OLD", "Read the column NEW as OLD, the name that a saved model knows it by.",
+        f"{READING} stream", python_type="str, sequence of str or dict", check=_checked_renames,
+    )  # fmt: skip
+    skip_bad_lines: bool = option(
+        False, bool, None, "Skip and count lines that are ragged, or are broken JSON.", READING
+    )
+
+    @property
+    def renames(self) -> dict[str, str]:
+        pairs = (pair.rpartition("=") for pair in self.rename)
+        return {name.strip(): other.strip() for name, _, other in pairs}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,7 @@
 """Runs the service until a signal stops it."""
 
 import gc
+import logging
 import signal
 import sys
 from contextlib import closing
@@ -18,6 +19,11 @@ _IDLE_SECONDS = 75  # longer than clients and proxies keep a connection, so that
 _STOP_SECONDS = 30  # for clients that do not read their answers; a full queue takes far less
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """To decline an upgrade is no fault, and some clients offer one with every request."""
+    return record.funcName != "_unsupported_upgrade_warning"
+
+
 def serve(stream: Stream, address: Address, token: str | None) -> None:
     """Returns when SIGTERM or SIGINT has come, and all that was accepted is answered."""
     compile_for(stream)
@@ -25,6 +31,7 @@ def serve(stream: Stream, address: Address, token: str | None) -> None:
         config = uvicorn.Config(
             make_app(service, Guard(address.host, address.is_loopback, token)),
             lifespan="off",
+            http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do
             ws="none",
             log_level="warning",
             access_log=False,
@@ -33,6 +40,7 @@ def serve(stream: Stream, address: Address, token: str | None) -> None:
             timeout_keep_alive=_IDLE_SECONDS,
             timeout_graceful_shutdown=_STOP_SECONDS,
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
         server = uvicorn.Server(config)
         # Uvicorn raises the signal again once it has stopped, and the snapshot is still to come.
         for number in (signal.SIGTERM, signal.SIGINT):

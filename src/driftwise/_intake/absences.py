@@ -49,12 +49,15 @@ def unexpectedly_absent(encoder: Encoder, rows: int, names: Iterable[str]) -> li
 def none_of_the_columns(absent: list[str]) -> InputError:
     return InputError(
         f"it has none of the model's columns, such as {shown(absent[:5])}. Check the file and its "
-        "header"
+        "header. If they have new names, give `rename`"
     )
 
 
 def absence_warning(absent: list[str]) -> str:
-    return f"the model's columns {shown(absent, 200)} are absent, and count as missing"
+    return (
+        f"the model's columns {shown(absent, 200)} are absent, and count as missing. If one has a "
+        "new name, give `rename`"
+    )
 
 
 @dataclass

@@ -28,11 +28,12 @@ from driftwise._intake.gate import Gate
 from driftwise._intake.keys import NO_KEY, Keys
 from driftwise._io.encoder import Encoder
 from driftwise._io.version1 import Version1Encoder
+from driftwise._io.version2 import Version2Encoder
 from driftwise._learners.catalogue import BASELINES, OUTSIDE, Spec, parse_spec
 from driftwise._learners.gradient_trees.library import library, library_version
 
 _MOST_DOUBTS = 20
-_ENCODERS = {kind.version: kind for kind in (Version1Encoder, Encoder)}
+_ENCODERS = {kind.version: kind for kind in (Version1Encoder, Version2Encoder, Encoder)}
 
 
 def warn_caller(doubt: str) -> None:

@@ -36,6 +36,7 @@ from driftwise._io.parsing.free_text import is_free_text
 from driftwise._io.parsing.labels import joined_key, name_of
 from driftwise._io.parsing.names import find_parts
 from driftwise._io.parsing.role_columns import WEIGHT_RULE
+from driftwise._io.sources.headings import renamed_row
 from driftwise._io.sources.jsonl import flattened
 
 Features = Mapping[Any, Any]
@@ -140,7 +141,7 @@ class SingleRows(Intake):
             raise InputError(f"a row must be a dict of features, not a {type(x).__name__}")
         models, encoder, roles = self.models, self.encoder, self.encoder.roles
         self._names = None
-        x, spelled = flattened(x), x
+        x, spelled = renamed_row(flattened(x), encoder.notation.renames), x
         key, names = NO_KEY, list(x)
         if roles.by:
             key = joined_key([name_of(one, encoder.notation) for one in _role_values(x, roles.by)])
@@ -173,7 +174,7 @@ class SingleRows(Intake):
         plain = not has_rules and not (
             roles.time or roles.by or roles.given or any(c.is_category for c in encoder.columns)
         )
-        if plain and list(map(str, spelled)) == encoder.column_names():
+        if plain and list(map(str, spelled)) == list(x) == encoder.column_names():
             self._names = tuple(spelled)
         if self.absent:
             self.warning = (

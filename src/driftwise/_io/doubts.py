@@ -13,7 +13,7 @@ from driftwise._contract.cells import LARGEST_NUMBER
 from driftwise._contract.encoded import Encoded
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.encoder import Encoder
-from driftwise._io.parsing.columns import overlook
+from driftwise._io.parsing.columns import ColumnReader, overlook
 from driftwise._io.parsing.names import find_parts
 from driftwise._io.parsing.numbers import read_number, readings
 from driftwise._io.parsing.values import MIXED, distinct_values, plain, text_of, values_in
@@ -28,6 +28,9 @@ _DIGIT_FORMATS = {
     12: ("%y%m%d%H%M%S",),
 }
 _CODE = re.compile(r"-?9{2,}(\.9+)?|-(9|1|\d00+|9{2,}\d|32768|32767)")
+_DATE = re.compile(
+    r"(\d{4}|\d\d?)([-/ ])(\d\d?|[A-Za-z]{3})\2\d\d?(\d\d)?(?![\d/-])|\d\d\.\d\d\.\d\d$"
+)
 _AMOUNT = re.compile(
     r"([<>~≤≥]|[A-Z]{3} ?)?[-+$€£]{0,2}\d[\d,]*?([.,]\d+)?( ?[^\W\d_][\w/]{0,5}| ?°\w?)?"
 )
@@ -49,6 +52,7 @@ def reading_doubts(encoder: Encoder, table: pa.Table, sample: Encoded) -> list[s
         is_plain = not (reader.is_category or encoder.is_derived(reader.name))
         if is_plain and reader.counts["texts"] > reader.counts["numbers"]:
             notes += _amounts(reader.name, list(reader.texts.values()), "`category`")
+            notes += _unread_dates(encoder, reader, sample)
     if encoder.gives_labels and not encoder.is_quantity:
         notes += _foreign_predictions(encoder, sample)
     return notes[:_MOST_NOTES]
@@ -88,6 +92,19 @@ def _time_doubts(encoder: Encoder, table: pa.Table, sample: Encoded) -> Iterator
             f"{start}, which are read as a date and an hour in {texts[0][:4]}. If they are seconds "
             'since 1970, give `date_format="unix"`. To confirm them, give `date_format="%Y%m%d%H"`'
         )
+
+
+def _unread_dates(encoder: Encoder, reader: ColumnReader, sample: Encoded) -> Iterator[str]:
+    dates = [text for text in reader.texts.values() if _DATE.match(text)]
+    if not encoder.has_ages or 2 * len(dates) <= len(reader.texts):
+        return
+    remedy = "Write them as 2024-01-31"
+    if (sample.local_times == NO_TIME).all():
+        remedy = "Name the rows' own dates with `time`"
+    yield (
+        f"column {shown(reader.name)} holds dates such as {shown(dates[0])}, which count as "
+        f"categories. {remedy} to have them read as ages, or confirm that with `category`"
+    )
 
 
 def _is_date(text: str, form: str) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from driftwise._base.durations import wait_length
 from driftwise._base.errors import CellError, InputError, shown
 from driftwise._base.limits import COLUMNS
+from driftwise._base.public_holidays import Holiday
 from driftwise._compiled.state import Doubles, Doubles2, Longs
 from driftwise._config.budgets import budget_in
 from driftwise._config.reading import ReadOptions
@@ -24,6 +25,7 @@ from driftwise._contract.encoded import POSITIVE_CODE, Encoded
 from driftwise._contract.forecast import AT_ONCE, NEVER
 from driftwise._contract.learner import NO_TIME, AlertRule, LabelRule
 from driftwise._io.parsing import role_columns as rules
+from driftwise._io.parsing.ages import Ages, RowTimes
 from driftwise._io.parsing.calendar import Part, calendar_parts
 from driftwise._io.parsing.columns import ColumnReader, Reject, map_distinct, overlook, refuse
 from driftwise._io.parsing.free_text import FreeText, Words, batch_text, free_text_rows
@@ -43,7 +45,7 @@ from driftwise._io.parsing.role_columns import (
 from driftwise._io.parsing.scores import number_the_two_classes, side_inputs_of
 from driftwise._io.parsing.timing import Timing
 from driftwise._io.parsing.values import MIXED
-from driftwise._io.parsing.words import row_text
+from driftwise._io.parsing.words import looks_like_text, row_text
 
 _POSITIVES = ("1", "yes", "Yes")  # taken for the positive class if none is named; 1 is true
 _COUNTED_TOGETHER = 512  # single rows; counting each alone would cost more than learning it
@@ -57,9 +59,11 @@ class EncodedRow(NamedTuple):
 
 
 class Encoder:
-    version = 2  # the format version whose ways of reading it keeps
+    version = 3  # the format version whose ways of reading it keeps
     notation_type, timing_type = Notation, Timing
-    has_month = seeks_text = True
+    has_month = seeks_text = has_ages = True
+    holidays_are_names = False
+    text_rule = staticmethod(looks_like_text)
 
     def __init__(
         self,
@@ -76,7 +80,8 @@ class Encoder:
         self.notation = self.notation_type(read)
         self._own_labels(Labels(self.notation))
         self.timing = self.timing_type(read.date_format, self.notation)
-        self.free_text = FreeText(self.seeks_text)
+        self.free_text = FreeText(self.seeks_text, self.text_rule)
+        self.ages = Ages(self.timing.reader)
         self._positions: dict[str, int] = {}  # by folded and by exact name; -1 if not a feature
         self.unusable_targets = 0
         self.score_warning: str | None = None
@@ -110,6 +115,7 @@ class Encoder:
         return (
             self.timing.describe()
             | self.notation.describe()
+            | self.ages.describe()
             | self.labels.describe()
             | {
                 "roles": dataclasses.asdict(self.roles),
@@ -124,6 +130,7 @@ class Encoder:
         """Take back what `describe` gave, but for the roles, which the constructor took."""
         self.timing.restore(saved)
         self.notation.restore(saved)
+        self.ages.restore(saved)
         self.free_text.starts = dict.fromkeys(saved["text_columns"], 0)
         self._own_labels(Labels.restored(saved, self.notation))
         self.unusable_targets = int(saved["unusable_targets"])
@@ -153,6 +160,9 @@ class Encoder:
         """None for a category whose text is not remembered."""
         if (identity := hash_in(cell)) is not None:
             return self.columns[column].texts.get(identity)
+        if math.isfinite(cell) and self.columns[column].name in self.ages.columns:
+            days = f"{abs(cell):,.0f}" if abs(cell) >= 100 else f"{abs(cell):.3g}"
+            return f"{days} days {'ago' if cell >= 0 else 'ahead'}"
         return "missing" if math.isnan(cell) else f"{cell:.10g}"
 
     def alert_rule(self) -> AlertRule:
@@ -203,6 +213,7 @@ class Encoder:
         text_starts, latest_times = self.free_text.starts, self.timing.zones.latest
         dates, taken, newcomers = self.timing.reader, self.labels.taken, self.labels.newcomers
         day_first, digits_are_dates = dates.day_first, dates.digits_are_dates
+        ages = self.ages.columns, self.ages.orders
         try:
             yield
         except InputError:
@@ -224,6 +235,7 @@ class Encoder:
                 self.labels.taken, self.labels.newcomers = taken, newcomers
                 self.free_text.starts, self.timing.zones.latest = text_starts, latest_times
                 dates.day_first, dates.digits_are_dates = day_first, digits_are_dates
+                self.ages.columns, self.ages.orders = ages
 
     def add_column(self, column: ColumnReader) -> int:
         if len(self.columns) == COLUMNS:
@@ -281,7 +293,8 @@ class Encoder:
         return any(column.texts and self.is_derived(column.name) for column in self.columns)
 
     def _calendar_parts(self) -> dict[str, Part]:
-        return calendar_parts(self.roles.time, self.has_month, self.roles.holidays)
+        roles = self.roles
+        return calendar_parts(roles.time, self.has_month, roles.holidays, self.holidays_are_names)
 
     def _calendar_columns(self, may_add: bool) -> Iterator[tuple[int, Part]]:
         for name, part in self._calendar_parts().items():
@@ -290,6 +303,8 @@ class Encoder:
 
     def _calendar_cell(self, position: int, part: Part, learns: bool, index: int | None) -> float:
         value = None if index is None else part.value_of(index)
+        if isinstance(value, Holiday):
+            return self.columns[position].category(value.identity, learns, value.name)
         if isinstance(value, str):
             return self.columns[position].category(value, learns)
         return math.nan if value is None else float(value)
@@ -330,7 +345,8 @@ class Encoder:
             if not has_text or name in (*times, *label_times, *roles.text):
                 continue
             # A message such as "1,5" says nothing of how the file writes its numbers.
-            if (mark := decimal_mark(cells)) and 2 * len(free_text_rows(cells)) < len(cells):
+            mark = decimal_mark(cells)
+            if mark and 2 * len(free_text_rows(cells, self.text_rule)) < len(cells):
                 self._marks[name] = mark
         if not self.notation.decimal_is_given:
             for reader in (*self.columns, *self._role_readers.values()):
@@ -376,15 +392,14 @@ class Encoder:
                     )
             placed, siblings = self._calendar(local_times, learns), set(names)
             texts: dict[int, Words] = {}
+            rows = RowTimes(times, local_times, positions)
             for name, column in zip(names, table.columns, strict=True):
                 known = len(self.columns)
                 if (position := self.position_of(name, siblings, learns)) >= 0:
                     reader = self.columns[position]
                     reader.is_category |= position >= known and pa.types.is_dictionary(column.type)
                     with placed_errors(name, row_numbers):
-                        placed[position], words = self.free_text.read(
-                            reader, positions, learns, column
-                        )
+                        placed[position], words = self._read_feature(reader, column, rows, learns)
                     if words:
                         texts[position] = words
             cells = np.full((count, len(self.columns)), np.nan)
@@ -403,14 +418,8 @@ class Encoder:
             side_inputs = self._side_inputs(role, learns)
             dues = np.full(count, AT_ONCE)
             if roles.label_time and learns and outcomes is None:
-                dues = role(
-                    roles.label_time,
-                    lambda _, column, reject: self.timing.of_labels(
-                        column, roles, times, local_times, reject
-                    ),
-                    "the label is never learned",
-                    NEVER,
-                )
+                read_dues = functools.partial(self._read_dues, row_numbers, times, local_times)
+                dues = role(roles.label_time, read_dues, "the label is never learned", NEVER)
             if self.remarks and target and not self.is_quantity and target in names:
                 note = self.rejecter(target, row_numbers, "the label is in doubt", is_fault=False)
                 note_marks(self.notation, table.column(target), note)
@@ -420,6 +429,36 @@ class Encoder:
             np.full(count, np.nan),
         )  # fmt: skip
 
+    def takes_ages(self, reader: ColumnReader) -> bool:
+        return self.has_ages and self.roles.time is not None and not reader.is_category
+
+    def _read_feature(
+        self, reader: ColumnReader, column: pa.ChunkedArray, rows: RowTimes, learns: bool
+    ) -> tuple[Doubles, Words | None]:
+        column = self.notation.plain(column)
+        if (numbers := reader.plain_numbers(column)) is not None:
+            return numbers, None
+        if not self.takes_ages(reader):
+            return self.free_text.read(reader, rows.positions, learns, column)
+        are_dates, ages = self.ages.read(reader, column, rows, learns)
+        if len(ages):
+            column = column.take(pa.array(np.arange(len(column)), mask=are_dates))
+        cells, words = self.free_text.read(reader, rows.positions, learns, column)
+        cells[are_dates] = ages
+        return cells, words
+
+    def _read_dues(
+        self,
+        row_numbers: Longs,
+        times: Longs,
+        local_times: Longs,
+        name: str,
+        column: pa.ChunkedArray,
+        reject: Reject,
+    ) -> Longs:
+        note = self.rejecter(name, row_numbers, "the label time is in doubt", is_fault=False)
+        return self.timing.of_labels(column, self.roles, times, local_times, reject, note)
+
     def encode_labels(
         self, table: pa.Table, row_numbers: Longs, rows: Encoded | None = None
     ) -> tuple[Doubles, Longs]:
@@ -428,10 +467,10 @@ class Encoder:
         times = rows.times if rows else np.full(count, NO_TIME)
         local_times = rows.local_times if rows else times
 
-        def read_dues(_: str, column: pa.ChunkedArray, reject: Reject) -> Longs:
+        def read_dues(name: str, column: pa.ChunkedArray, reject: Reject) -> Longs:
             if rows is None and pa.types.is_duration(column.type):
                 raise CellError(0, "in a table of labels, the label time must be a time")
-            return self.timing.of_labels(column, self.roles, times, local_times, reject)
+            return self._read_dues(row_numbers, times, local_times, name, column, reject)
 
         with self.all_or_nothing():
             read = functools.partial(self._read_targets, table, np.zeros(count, bool))
@@ -549,9 +588,13 @@ class Encoder:
                 placed[position] = self._calendar_cell(position, part, learns, index)
             for name, value in named.items():
                 if (position := self.position_of(name, named, may_add)) >= 0:
-                    placed[position], words = self.free_text.read_one(
-                        self.columns[position], value, learns
-                    )
+                    reader = self.columns[position]
+                    if self.takes_ages(reader):
+                        age = self.ages.read_one(reader, value, time, local_time, learns)
+                        if age is not None:
+                            placed[position] = age
+                            continue
+                    placed[position], words = self.free_text.read_one(reader, value, learns)
                     if words:
                         texts.append((position, words))
         except InputError as error:

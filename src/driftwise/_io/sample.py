@@ -140,7 +140,7 @@ def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
             notes.append(
                 f"column {name} looks like ids: {distinct:,} different values in the first "
                 f"{len(cells):,} rows. Leave it out with `drop`, or name it with `time` if it is "
-                "one"
+                "one. If its words matter, name it with `text`"
             )
         elif labelled.sum() >= _ENOUGH_ROWS and _gives_away(
             cells[labelled], sample.targets[labelled], encoder.is_quantity

@@ -13,12 +13,11 @@ import pyarrow as pa
 
 from driftwise._compiled.state import Longs
 from driftwise._contract.learner import NO_TIME
-from driftwise._io.encoder import Encoder
 from driftwise._io.parsing.local_times import KeyOfRow, ZonePlacer
 from driftwise._io.parsing.notation import Notation, Origin
-from driftwise._io.parsing.times import COMPACT, TimeReader, Written, is_calendar
-from driftwise._io.parsing.timing import Timing
+from driftwise._io.parsing.times import COMPACT, Written, is_calendar
 from driftwise._io.parsing.values import MIXED
+from driftwise._io.version2 import Version2Encoder, Version2TimeReader, Version2Timing
 
 _DATE_DIGITS = (8, 12, 14)
 
@@ -45,7 +44,7 @@ class _Notation(Notation):
         return super().plain(column)
 
 
-class _TimeReader(TimeReader):
+class _TimeReader(Version2TimeReader):
     def _whole(self, text: str) -> str:
         return text
 
@@ -77,13 +76,16 @@ class _UtcPlacer(ZonePlacer):
         return written.times, np.where(is_calendar(written.times), written.times, NO_TIME)
 
 
-class _Timing(Timing):
+class _Timing(Version2Timing):
     def __init__(self, date_format: str | None, notation: Notation) -> None:
         super().__init__(date_format, notation)
         self.reader, self.zones = _TimeReader(date_format, notation), _UtcPlacer()
 
     def _has_clocks(self, parts: list[pa.ChunkedArray]) -> bool:
         return False
+
+    def _offset_of_rows(self, parts: list[pa.ChunkedArray]) -> int | None:
+        return None
 
     def _are_dates(self, labels: pa.ChunkedArray) -> bool:
         return False
@@ -92,7 +94,7 @@ class _Timing(Timing):
         return NO_TIME, NO_TIME
 
 
-class Version1Encoder(Encoder):
+class Version1Encoder(Version2Encoder):
     version = 1
     notation_type, timing_type = _Notation, _Timing
     has_month = seeks_text = False

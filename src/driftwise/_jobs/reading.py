@@ -1,13 +1,16 @@
 """Before and after a model set reads a table: its notation, and what was in doubt."""
 
+import dataclasses
+
 import pyarrow as pa
 
-from driftwise._base.errors import InputError, shown
+from driftwise._base.errors import InputError, shown, unknown
 from driftwise._config.reading import ReadOptions
 from driftwise._contract.learner import NO_TIME
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Batch, Piece
 from driftwise._io.doubts import reading_doubts, shared_times
+from driftwise._io.parsing.names import find_column
 from driftwise._io.parsing.notation import Origin
 from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
 from driftwise._io.sample import suspicious_columns
@@ -16,19 +19,30 @@ from driftwise._jobs.labels import LabelTable
 from driftwise._learners.catalogue import OUTSIDE
 
 
+def with_saved_renames(read: ReadOptions, models: ModelSet | None) -> ReadOptions:
+    saved = models.encoder.notation.renames if models else {}
+    return dataclasses.replace(read, rename=saved | read.renames)
+
+
 def set_notation(models: ModelSet, read: ReadOptions) -> None:
     encoder = models.encoder
     times = encoder.timing.reader
     times.date_format = read.date_format or times.date_format
     if read.decimal:
         encoder.set_decimal(read.decimal)
-    encoder.notation.add_marks(read.missing, read.not_missing)
+    encoder.notation.add(read)
 
 
 def set_reading(
     models: ModelSet, source: Source, sample: pa.Table, labels: LabelTable | None = None
 ) -> None:
     encoder = models.encoder
+    for name, other in source.options.renames.items():
+        is_saved = models.rows and encoder.notation.renames.get(name) == other
+        if not (
+            is_saved or find_column(other, sample.column_names) or (labels and labels.column(other))
+        ):
+            raise InputError(f"`rename`: {unknown('column', name, sample.column_names)}")
     set_notation(models, source.options)
     encoder.notation.origin, encoder.remarks = source.origin, Remarks()
     encoder.study(sample, labels.column(encoder.roles.target) if labels else None)

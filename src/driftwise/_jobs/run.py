@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
+from driftwise._base.threads import Workers
 from driftwise._engine.compiling import core_count
 from driftwise._intake.absences import (
     absence_warning,
@@ -128,7 +129,7 @@ def _replay_batches(
     threaded = threads > 1 and all(spec.options.is_compiled for spec in models.specs)
     reads_ahead = threaded and not models.encoder.roles.id  # labels by id go straight to the models
     # Reading shares the pool: a thread more than there are cores would hold up the slowest model.
-    with ThreadPoolExecutor(threads) as workers:
+    with Workers(threads) as workers:
         if (batch := next(batches, None)) and batch_check:
             batch_check.try_rows(batch)
         while batch:

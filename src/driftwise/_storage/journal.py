@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftwise._base.errors import InputError
-from driftwise._base.files import PathLike, sync_folder, temporary_beside
+from driftwise._base.files import PathLike, no_room, remove_leftovers, sync_folder, temporary_beside
 from driftwise._storage.pins import Pins
 
 VERSION = 3
@@ -35,7 +35,7 @@ _FROM_1_TO_2 = """
 """
 _SETTINGS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;
-    PRAGMA wal_autocheckpoint = 2000; PRAGMA secure_delete = OFF
+    PRAGMA wal_autocheckpoint = 2000; PRAGMA secure_delete = OFF; PRAGMA fullfsync = ON
 """
 # The one writer holds a transaction open on an empty database, so that others can read the real
 # one. Unlike a lock file's, SQLite's lock ends with its process, and no forked child inherits it.
@@ -88,7 +88,9 @@ def create(folder: PathLike, model_file: bytes) -> None:
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(temporary)) as database:
-            database.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {_SCHEMA}")
+            database.executescript(
+                f"PRAGMA journal_mode = MEMORY; PRAGMA fullfsync = ON; BEGIN; {_SCHEMA}"
+            )
             _write_parts(database, "snapshot", memoryview(model_file), 0, 0)
             database.commit()
         try:
@@ -98,9 +100,10 @@ def create(folder: PathLike, model_file: bytes) -> None:
                 temporary.rename(Path(folder, _NAME))
         sync_folder(Path(folder))
     except (OSError, sqlite3.Error) as error:
-        raise InputError(
-            f"{folder}: cannot keep the state there ({error}). Name a writable folder"
-        ) from None
+        if is_new(folder):  # or a rival came first, and took this file for a leftover
+            raise InputError(
+                f"{folder}: cannot keep the state there ({error}). Name a writable folder"
+            ) from None
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -137,7 +140,13 @@ def _reading(folder: PathLike) -> Iterator[sqlite3.Connection]:
 def copy_database(folder: PathLike, destination: PathLike) -> None:
     """As it stood at one commit. The stream may be running."""
     with _reading(folder) as database, closing(sqlite3.connect(Path(destination, _NAME))) as copy:
-        database.backup(copy)
+        database.execute("PRAGMA schema_version")  # so that a fault of this folder shows first
+        try:
+            database.backup(copy)
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise no_room(error) from error
+            raise
 
 
 def remembered_events(folder: PathLike) -> tuple[int, int]:
@@ -162,6 +171,7 @@ class Journal:
         try:
             self._lock.executescript(_LOCK)
             self._pins.claim(Path(folder, _LOCK_NAME))
+            remove_leftovers(Path(folder), _NAME)
             self._database.executescript(_SETTINGS)
             self._check_and_upgrade()
             self._pins.mark_in_use(path)

@@ -245,6 +245,7 @@ def _from_2_to_3(saved: Saved) -> Saved:
     manifest["choice"] = {name: manifest.pop(name) for name in ("task", "seed")}
     manifest["choice"]["max_pending"] = manifest.pop("held_limit")
     manifest["reads_as_version"] = 2 if manifest["keeps_types"] else 1
+    manifest |= {"renames": [], "age_columns": [], "date_orders": [], "row_offset": None}
     manifest["newcomers"] = {"last_place": -min(manifest["rows"], 30)}
     for model in manifest["models"]:
         if model["name"] == "monitored":  # a bound on all its mistakes cannot start midway

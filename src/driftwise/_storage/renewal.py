@@ -1,8 +1,8 @@
 """A new snapshot that holds no answer up: packed on a thread, and stored part by part."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from driftwise._base.threads import Workers
 from driftwise._intake.model_set import ModelSet
 from driftwise._storage.folder_states import keep_state
 from driftwise._storage.journal import Journal
@@ -18,7 +18,7 @@ class Renewal:
         self.last_event = last_event
         self.size = self._stored = 0
         self._journal, self._keep = journal, models.choice.keep
-        packer = ThreadPoolExecutor(1)
+        packer = Workers(1)
         self._content = packer.submit(self._packed, *frozen(models))
         packer.shutdown(wait=False)
 

@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from driftwise._base.errors import InputError
-from driftwise._base.files import PathLike, atomic, check_writable, sync_folder, temporary_beside
+from driftwise._base.files import (
+    PathLike,
+    atomic,
+    check_writable,
+    remove_leftovers,
+    sync_folder,
+    temporary_beside,
+)
 from driftwise._contract.learner import NO_TIME
 from driftwise._intake.model_set import ModelSet
 from driftwise._storage.keeping import KeptState, chosen_state, surplus, time_in
@@ -48,6 +55,7 @@ class States:
         self.thin(keep)
 
     def thin(self, keep: int | str | None) -> None:
+        remove_leftovers(self.folder)
         self.drop(surplus(self.listed(self.numbers()), keep))
 
     def drop(self, numbers: list[int]) -> None:
@@ -97,6 +105,7 @@ def locked(path: PathLike) -> Iterator[None]:
 
 def _duplicate(source: PathLike, target: Path) -> None:
     """Saving replaces a file and never writes into it, so a second name is as good as a copy."""
+    remove_leftovers(target.parent, target.name)
     temporary = temporary_beside(target)
     try:
         try:

@@ -129,10 +129,10 @@ class ColumnReader:
                 text = f"{number:.15g}"  # so that 3.0 and 3 are one category
         return self.category(text, learns)
 
-    def category(self, text: str, learns: bool) -> float:
+    def category(self, text: str, learns: bool, shown_as: str | None = None) -> float:
         cell = _category_cell(text) if len(text) < 200 else category_cell(text)
         if (learns or self.is_watched) and len(self.texts) < REMEMBERED_TEXTS:
-            self.texts[hash_in(cell) or 0] = text[:200]
+            self.texts.setdefault(hash_in(cell) or 0, (shown_as or text)[:200])
         return cell
 
     def cells(self, column: pa.ChunkedArray) -> Doubles:

@@ -7,6 +7,8 @@ from typing import Any
 from driftwise._base.errors import InputError, shown, unknown
 from driftwise._config.roles import LISTED_ROLES, PARTED_ROLES, SINGLE_ROLES, Roles
 
+INDEX = "index"  # the name of dates that have none, as pandas would give it
+
 
 def _folded(name: str) -> str:
     return " ".join(name.split()).casefold()
@@ -84,6 +86,8 @@ def resolved(roles: Roles, names: list[str], optional: tuple[str, ...] = ()) -> 
                 if 2 * numeric > len(names)
                 else ""
             )
+            if role == "time" and not hint:
+                hint = f'. For dates in a first column with no name, give `time="{INDEX}"`'
             raise InputError(f"{problem}{hint}")
         return found or name
 

@@ -43,16 +43,24 @@ class Notation:
         self.missing: frozenset[str] = frozenset()
         self.not_missing: frozenset[str] = frozenset()
         self.add_marks(read.missing, read.not_missing)
+        self.renames = read.renames  # the model's name for each column that now has another
 
     def describe(self) -> dict[str, Any]:
         return {
             "decimal": self.decimal if self.decimal_is_given else None,
             "missing": sorted(self.missing),
             "not_missing": sorted(self.not_missing),
+            "renames": [list(pair) for pair in self.renames.items()],
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.add_marks(saved["missing"], saved["not_missing"])
+        self.renames = dict(saved["renames"])
+
+    def add(self, read: ReadOptions) -> None:
+        """What a saved model is told of the rows that it now gets."""
+        self.add_marks(read.missing, read.not_missing)
+        self.renames = self.renames | read.renames
 
     def add_marks(self, missing: Sequence[str], not_missing: Sequence[str]) -> None:
         self.missing = (self.missing | _folded(missing)) - _folded(not_missing)

@@ -33,6 +33,7 @@ _YEAR_AND_PERIOD = re.compile(rf"(?P<year>\d{{4}})[ /_-]?{_PERIOD}", re.IGNORECA
 _PERIOD_AND_YEAR = re.compile(rf"{_PERIOD},?[ /_-](?P<year>\d{{4}})", re.IGNORECASE)
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00(:00)?(?![:.\d]))")
 _ISO_OFFSET = r"(?:Z|[+-]\d\d(?::?\d\d)?)$"
+_NAME_BEFORE_OFFSET = re.compile(r"(\d:\d\d(?:[.,]\d+)?(?: *[AaPp][Mm])?+) *[A-Z]{1,5}(?=[+-]\d)")
 _ZONE_HOURS = {
     "UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9,
     "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
@@ -159,13 +160,10 @@ class TimeReader:
                         time = _from_number(int(text) if text.isdecimal() else number)
                         return time, 0 if is_unix or is_calendar(time) else NOT_A_DATE
                 value = self._parse(text)
-            elif not isinstance(value, datetime.datetime):
-                value = datetime.datetime.combine(value, datetime.time())
-            moment = value if value.tzinfo else value.replace(tzinfo=datetime.UTC)
-            time = int((moment - _EPOCH) // MICROSECOND)
+            time, offset = written_moment(value)
             if is_written and value.year == _EPOCH.year and self._lacks_year(text):
                 return time, NOT_A_DATE
-            return time, offset_of(value) if value.tzinfo else NO_ZONE
+            return time, offset
         except InputError:
             raise
         except (ValueError, ArithmeticError, re.error):
@@ -207,7 +205,25 @@ class TimeReader:
                     f"{shown(text)} has its day and month the other way round from earlier dates. "
                     "Use one order"
                 )
-        return parse_moment(text, bool(match and self.day_first), default_year, self._centuries())
+        return self._moment(text, bool(match and self.day_first), default_year)
+
+    def _moment(self, text: str, day_first: bool, default_year: int) -> datetime.datetime:
+        return parse_moment(text, day_first, default_year, self._centuries())
+
+
+def written_moment(value: datetime.date) -> tuple[int, int]:
+    """As `Written` has it."""
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    moment = value if value.tzinfo else value.replace(tzinfo=datetime.UTC)
+    return int((moment - _EPOCH) // MICROSECOND), offset_of(value) if value.tzinfo else NO_ZONE
+
+
+def quickly_written(column: pa.ChunkedArray) -> Written | None:
+    """Of typed times, and of text that is all ISO 8601."""
+    if pa.types.is_temporal(column.type):
+        return _from_stamps(column)
+    return _from_iso(column) if column.type == pa.string() else None
 
 
 def start_of_period(year: int, unit: str, number: int) -> datetime.datetime:
@@ -240,8 +256,11 @@ def parse_moment(
     day_first: bool = False,
     default_year: int = _EPOCH.year,
     centuries: parser.parserinfo | None = None,
+    as_posix: bool = False,
 ) -> datetime.datetime:
-    # The library reads GMT+2 as two hours west, as POSIX does; people mean east.
+    # The library turns the sign of an offset round after a zone's name, as POSIX does. People
+    # mean east by GMT+2, and west by PST-0800.
+    text = text if as_posix else _NAME_BEFORE_OFFSET.sub(r"\1 ", text)
     text = re.sub(r"\b(?:GMT|UTC)\s?(?=[+-]\d)", "", text)
     text, days = _END_OF_DAY.subn("00", text)
     default = datetime.datetime(default_year, 1, 1)

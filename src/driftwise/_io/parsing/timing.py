@@ -24,6 +24,7 @@ from driftwise._io.parsing.local_times import (
     times_to_sort_by,
 )
 from driftwise._io.parsing.notation import Notation
+from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.parsing.time_parts import parts_reader
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, TimeReader, Written
 from driftwise._io.parsing.values import MIXED, plain, scalar, values_in
@@ -33,6 +34,10 @@ _WAIT_PROBLEM = (
     "the label time is a number or a length of time, and not a date. If it is the wait for the "
     "label, add it to the row's time, or give it the type of a duration in a frame or Parquet "
     "file. For one wait for all rows, use `delay`"
+)
+_DATE_PROBLEM = (
+    "the label time is a date, but the rows' times are counts of steps. Write both in one way; if "
+    "the rows' times are dates, give their `date_format`"
 )
 
 Latest = Callable[[str], tuple[int, int]]  # a key's latest time, in UTC and on the local clock
@@ -49,11 +54,15 @@ def _zone_of(roles: Roles) -> ZoneInfo | None:
 class Timing:
     """Reads the time columns. Rows get a time in UTC and a local time."""
 
+    shares_clock = True  # where only the rows' times or the labels' have a zone
+
     def __init__(self, date_format: str | None, notation: Notation) -> None:
         self.reader = TimeReader(date_format, notation)
         self.zones = ZonePlacer()
         self.latest: Latest = _no_time  # its owner keeps the clocks
         self.has_clocks = False  # the rows' times are more than dates
+        # How the rows' times are written: NOT_A_DATE, NO_ZONE, or their most westerly offset.
+        self.row_offset: int | None = None
         self.labels_are_dates = False  # though their type is a timestamp
 
     def describe(self) -> dict[str, Any]:
@@ -63,6 +72,7 @@ class Timing:
             "digits_are_dates": dict(self.reader.digits_are_dates),
             "repeated_hours": {key: list(latest) for key, latest in self.zones.latest.items()},
             "has_clocks": self.has_clocks,
+            "row_offset": self.row_offset,
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -72,12 +82,15 @@ class Timing:
             key: RepeatedHour(*map(int, latest)) for key, latest in saved["repeated_hours"].items()
         }
         self.has_clocks = bool(saved["has_clocks"])
+        self.row_offset = saved["row_offset"]
 
     def study(self, parts: list[pa.ChunkedArray], labels: pa.ChunkedArray | None) -> None:
         """Settle from a sample what no single value shows."""
         if parts:
             self.reader.study(plain(parts[0]), "row")
             self.has_clocks |= self._has_clocks(parts)
+            offsets = {self.row_offset, self._offset_of_rows(parts)}
+            self.row_offset = min((one for one in offsets if one is not None), default=None)
         if parts and labels is not None:
             self.study_labels(labels)
 
@@ -89,6 +102,10 @@ class Timing:
 
     def _has_clocks(self, parts: list[pa.ChunkedArray]) -> bool:
         return not _at_midnight(self.written(parts, overlook)).all()
+
+    def _offset_of_rows(self, parts: list[pa.ChunkedArray]) -> int | None:
+        times, offsets = self.written([part[:SAMPLE_ROWS] for part in parts], overlook)
+        return min(offsets[times != NO_TIME].tolist(), default=None)
 
     def _are_dates(self, labels: pa.ChunkedArray) -> bool:
         is_typed = pa.types.is_temporal(labels.type) or labels.type == MIXED
@@ -138,9 +155,18 @@ class Timing:
         return times, local_times, are_bad
 
     def of_labels(
-        self, column: pa.ChunkedArray, roles: Roles, times: Longs, local: Longs, reject: Reject
+        self,
+        column: pa.ChunkedArray,
+        roles: Roles,
+        times: Longs,
+        local: Longs,
+        reject: Reject,
+        note: Reject,
     ) -> Longs:
-        """When each label falls due. A typed duration is the wait after its row."""
+        """When each label falls due. A typed duration is the wait after its row.
+
+        The rows' times are NO_TIME where the labels come apart from them.
+        """
         column = plain(column)
         if pa.types.is_duration(column.type):
             waits = np.array(self.reader.notation.plain(column).fill_null(NO_TIME))
@@ -158,13 +184,17 @@ class Timing:
             gather(np.array(are_waits.fill_null(False)), _WAIT_PROBLEM)
         written = self.reader.column(column, gather, "label")
         are_given = written.times != NO_TIME
-        if self.has_clocks:
-            written = self._at_end_of_day(written, column, roles, local - times)
-        dues = label_times(written, _zone_of(roles), times)
-        gather(
-            are_given & (dues < times) & (written.offsets == NOT_A_DATE) & (local != NO_TIME),
-            _WAIT_PROBLEM,
-        )
+        are_steps = written.offsets == NOT_A_DATE
+        if self.row_offset == NOT_A_DATE:  # a long count of steps may grow to the size of a date
+            gather(are_given & ~are_steps & (written.times // 2 > times), _DATE_PROBLEM)
+        have_dates = (local != NO_TIME) | (self.row_offset not in (None, NOT_A_DATE))
+        gather(are_given & are_steps & have_dates, _WAIT_PROBLEM)
+        are_bare = self._are_bare(written, column) & self.has_clocks
+        written = Written(written.times + (DAY - 1) * are_bare, written.offsets)
+        if roles.timezone:
+            dues = label_times(written, _zone_of(roles), times)
+        else:
+            dues = self._on_rows_clock(written, are_bare, times, local, note)
         gather(
             are_given & (dues < times),
             "the label time is before the row's time, and a label cannot be known before its row. "
@@ -174,17 +204,46 @@ class Timing:
             reject(are_bad, problems[min(problems)])
         return np.where(are_given & ~are_bad, dues, NEVER)
 
-    def _at_end_of_day(
-        self, written: Written, column: pa.ChunkedArray, roles: Roles, row_offsets: Longs
-    ) -> Written:
+    def _are_bare(self, written: Written, column: pa.ChunkedArray) -> NDArray[np.bool_]:
         """Beside clock times, a label with only a date is known when that day is over."""
         are_bare = _at_midnight(written) & (written.offsets != NOT_A_DATE)
         if column.type == pa.string() and are_bare.any():
             are_bare &= (written.offsets == NO_ZONE) & map_distinct(column, _lacks_clock, bool)
-        elif not (self.labels_are_dates or pa.types.is_date(column.type)):
-            return written
-        shifts = DAY - 1 - row_offsets * ((written.offsets == NO_ZONE) & (not roles.timezone))
-        return Written(written.times + shifts * are_bare, written.offsets)
+        else:
+            are_bare &= self.labels_are_dates or pa.types.is_date(column.type)
+        return np.asarray(are_bare)
+
+    def _on_rows_clock(
+        self,
+        written: Written,
+        are_bare: NDArray[np.bool_],
+        times: Longs,
+        local: Longs,
+        note: Reject,
+    ) -> Longs:
+        """With no `timezone`: where only one of the two has a zone, they show the same clock."""
+        lack_zones, are_dates = written.offsets == NO_ZONE, written.offsets != NOT_A_DATE
+        offsets = np.where(local == NO_TIME, 0, local - times)
+        if self.row_offset == NO_ZONE:
+            differ = are_dates & ~lack_zones & (offsets == 0)
+            problem = "it has a zone or counts from 1970, and the rows' times have no zone"
+            shifts = np.where(differ, written.offsets, -offsets * lack_zones)
+        else:
+            is_zoned = self.row_offset not in (None, NOT_A_DATE)
+            differ = lack_zones & ~are_bare & (is_zoned | (offsets != 0))
+            problem = "it has no zone, and the rows' times have one or count from 1970"
+            if is_zoned:  # for a label without its row, the latest reading, which cannot leak
+                offsets = np.where(times == NO_TIME, self.row_offset or 0, offsets)
+            shifts = -offsets * lack_zones
+        if not self.shares_clock:
+            note(differ, f"{problem}, so UTC is assumed. Write both with their offsets")
+            return np.asarray(written.times - (local - times) * (are_bare & lack_zones))
+        note(
+            differ,
+            f"{problem}, so both are taken to show one clock. Write both with their offsets, or "
+            "name the zone with `timezone`",
+        )
+        return np.asarray(written.times + shifts)
 
     def order(self, parts: list[pa.ChunkedArray], roles: Roles, key_of: KeyOfRow) -> Longs:
         """Rows with one time keep their order, and a row with none stays after the one before."""

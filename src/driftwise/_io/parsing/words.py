@@ -6,7 +6,10 @@ from collections.abc import Sequence
 
 from driftwise._contract.encoded import COLUMN_MARK, TEXT_CHARACTERS
 
-FEWEST_WORDS = 4
+FEWEST_WORDS = 3
+_FEWEST_IN_PROSE = 4
+_REFERENCE = re.compile(r"(?!\W*(?:19|20)\d\d\W*$)(?!.*\d[:/.,-]\d\d?\b)(?:\D*+\d){4}")  # no date
+_WORD = re.compile(r"[^\W\d_]{2}")
 # A name may have several words, but few without a capital: "Saint Vincent and the Grenadines".
 _LONGEST_NAME, _MOST_SMALL_WORDS_IN_NAME = 6, 2
 _LETTER = re.compile(r"[^\W\d_]")
@@ -20,10 +23,22 @@ _SMALLEST_SHARE = 4  # a column's mark, and one character between two spaces
 
 
 def looks_like_text(text: str) -> bool:
+    return looks_like_prose(text) or _is_description(text)
+
+
+def _is_description(text: str) -> bool:
+    """Words around a reference number, as a bank writes them: POS FRESHMART 482913 YORK."""
+    parts = text.split()
+    are_references = [len(part) < 100 and bool(_REFERENCE.match(part)) for part in parts]
+    words = [part for part in parts if _WORD.search(part)]
+    return len(parts) >= FEWEST_WORDS and any(are_references) and len(words) >= 2
+
+
+def looks_like_prose(text: str) -> bool:
     initials = [letter[0] for letter in map(_LETTER.search, text.split()) if letter]
     small_words = len(initials) - sum(map(str.isupper, initials))
     may_be_name = len(initials) <= _LONGEST_NAME and small_words <= _MOST_SMALL_WORDS_IN_NAME
-    if len(initials) >= FEWEST_WORDS and not may_be_name:
+    if len(initials) >= _FEWEST_IN_PROSE and not may_be_name:
         return True
     return not text.isascii() and any(
         len(script.findall(text)) >= fewest for script, fewest in _UNSPACED_SCRIPTS

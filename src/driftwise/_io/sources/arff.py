@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from driftwise._base.errors import InputError, shown
 from driftwise._base.limits import COLUMNS
-from driftwise._io.sources.records import batches_of, check_names
+from driftwise._io.sources.records import BadLines, batches_of, check_names
 from driftwise._io.sources.text import Lines
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -19,7 +19,7 @@ _SPARSE_VALUE = re.compile(rf"""\s*+(\d{{1,9}})\s++({_QUOTED}|[^,'"][^,]*+)\s*+(
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-def read_arff(lines: Lines) -> Iterator[pa.Table]:
+def read_arff(lines: Lines, bad_lines: BadLines) -> Iterator[pa.Table]:
     names: list[str] = []
     nominal: list[list[str] | None] = []
     for line in _content(lines):
@@ -42,7 +42,7 @@ def read_arff(lines: Lines) -> Iterator[pa.Table]:
         raise _bad(lines, "@data comes before any @attribute")
     check_names(names)
     zeros = [values[0] if values else "0" for values in nominal]
-    for table in batches_of((_row(lines, line, zeros) for line in _content(lines)), names):
+    for table in batches_of(_rows(lines, zeros, bad_lines), names):
         columns = (pc.if_else(pc.equal(one, "?"), None, one) for one in table.columns)
         # Nominal values are categories even when they look like numbers, unless there are only
         # two: one number then says as much, and is what the same table as CSV would give.
@@ -100,6 +100,14 @@ def _split(lines: Lines, text: str) -> list[str]:
             return values
         position = match.end()
     raise _bad(lines, f"a quote is not closed, or text follows it, in {shown(text[position:])}")
+
+
+def _rows(lines: Lines, zeros: list[str], bad_lines: BadLines) -> Iterator[list[str]]:
+    for line in _content(lines):
+        try:
+            yield _row(lines, line, zeros)
+        except InputError as error:
+            bad_lines.add(str(error))
 
 
 def _row(lines: Lines, line: str, zeros: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from driftwise._base.errors import InputError
 from driftwise._base.limits import CELL_CHARACTERS
 from driftwise._io.sources.records import (
     HEAD_RECORDS,
+    BadLines,
     Warn,
     batches_of,
     check_header,
@@ -30,7 +31,7 @@ _SEPARATORS = "\t;,|"  # in a tie the first wins, since commas also stand inside
 
 
 def read_delimited(
-    lines: Lines, wanted: Sequence[str], header: bool, warn: Warn
+    lines: Lines, wanted: Sequence[str], header: bool, warn: Warn, bad_lines: BadLines
 ) -> Iterator[pa.Table]:
     separator = _separator(lines, wanted)
     head = _head(lines, separator)
@@ -53,7 +54,7 @@ def read_delimited(
         if table is None:
             last_line = lines.number + (not block.endswith("\n"))
             lines.put_back(block)
-            tables = batches_of(_checked(lines, separator, len(names), last_line), names)
+            tables = batches_of(_checked(lines, separator, len(names), last_line, bad_lines), names)
         else:
             tables = iter([table])
         for table in tables:
@@ -180,16 +181,20 @@ def _records(lines: Lines, separator: str) -> Iterator[list[str]]:
         yield record
 
 
-def _checked(lines: Lines, separator: str, width: int, last_line: int) -> Iterator[list[str]]:
+def _checked(
+    lines: Lines, separator: str, width: int, last_line: int, bad_lines: BadLines
+) -> Iterator[list[str]]:
     for record in _records(lines, separator):
         if "".join(record).strip():
             if len(record) < width or filled(record[width:]):
-                raise InputError(
+                bad_lines.add(
                     f"line {lines.number} has {len(record)} cells, but the header has {width}: "
                     f"the rows are ragged. Quote cells that hold {separator!r}, fill in or remove "
-                    "short lines, and remove notes beneath the table"
+                    "short lines, and remove notes beneath the table",
+                    1 + sum(cell.count("\n") for cell in record),  # a stray quote joins lines
                 )
-            yield record[:width]
+            else:
+                yield record[:width]
         if lines.number >= last_line:
             return
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise._base.errors import InputError
-from driftwise._io.parsing.names import is_among
+from driftwise._io.parsing.names import INDEX, is_among
 from driftwise._io.parsing.values import column_of, is_any_string, joined_columns
 from driftwise._io.sources.jsonl import flattened
 from driftwise._io.sources.records import check_names
@@ -18,6 +18,11 @@ from driftwise._io.sources.records import check_names
 def is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
+def is_lazy(data: Any) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and isinstance(data, polars.LazyFrame)
 
 
 def as_column(values: Any) -> pa.Array:
@@ -62,6 +67,8 @@ def _index_columns(frame: Any, wanted: Sequence[str], with_times: bool) -> dict[
     }
     if with_times and any(map(_holds_times, levels.values())):
         return levels
+    if index.names == [None] and _holds_times(index) and not is_among(INDEX, names):
+        levels[INDEX] = index
     return {name: level for name, level in levels.items() if is_among(name, wanted)}
 
 
@@ -75,6 +82,8 @@ def as_table(data: Any, wanted: Sequence[str] = (), with_times: bool = False) ->
     A level of a pandas index is a column if it is `wanted`. With `with_times`, so are all the
     levels of an index that has times.
     """
+    if is_lazy(data):
+        data = data.collect()
     if is_pandas(data) and data.ndim == 2:
         pairs = [*_index_columns(data, wanted, with_times).items(), *data.items()]
     elif type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from driftwise._base.errors import InputError, shown
 from driftwise._base.limits import COLUMNS, JSON_DEPTH
 from driftwise._io.parsing.values import column_of
-from driftwise._io.sources.records import BATCH_CELLS, check_names
+from driftwise._io.sources.records import BadLines, batch_rows, check_names
 from driftwise._io.sources.text import Lines
 
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {JSON_DEPTH} levels"
@@ -59,7 +59,7 @@ def flattened(record: Mapping[Any, Any], prefix: str = "", depth: int = 1) -> di
     return flat
 
 
-def read_json_lines(lines: Lines) -> Iterator[pa.Table]:
+def read_json_lines(lines: Lines, bad_lines: BadLines) -> Iterator[pa.Table]:
     names: dict[str, None] = {}
     records: list[dict[str, Any]] = []
     characters = 0
@@ -67,12 +67,13 @@ def read_json_lines(lines: Lines) -> Iterator[pa.Table]:
         characters += len(line)
         try:
             records.append(flattened(parse_object(line)))
-            names.update(dict.fromkeys(records[-1]))
-            if len(names) > COLUMNS:
-                check_names(list(names))
         except InputError as error:
-            raise InputError(f"line {lines.number}: {error}") from None
-        if len(records) >= max(BATCH_CELLS // max(len(names), 1), 256) or characters > 2**24:
+            bad_lines.add(f"line {lines.number}: {error}")
+            continue
+        names.update(dict.fromkeys(records[-1]))
+        if len(names) > COLUMNS:
+            check_names(list(names))
+        if len(records) >= batch_rows(len(names)) or characters > 2**24:
             yield _table(records, names)
             records, characters = [], 0
     yield _table(records, names)

@@ -23,6 +23,33 @@ _NO_HEADER = "If the file has no header, use `no_header=True`"
 Warn = Callable[[str], None]
 
 
+class BadLines:
+    """Lines that are no row of their table. Each is refused, or else skipped and counted."""
+
+    def __init__(self, are_skipped: bool) -> None:
+        self._are_skipped, self._count, self._first = are_skipped, 0, ""
+
+    def add(self, problem: str, lines: int = 1) -> None:
+        if not self._are_skipped:
+            raise InputError(
+                f"{problem}. To skip and count such lines, give `skip_bad_lines=True`"
+            ) from None
+        self._count, self._first = self._count + lines, self._first or problem
+
+    def check_none(self) -> None:
+        """Of a table that has given no row, and must not pass for an empty one."""
+        if self._count:
+            raise InputError(f"every line is bad. The first: {self._first}")
+
+    def warnings(self) -> list[str]:
+        skipped = "1 bad line was" if self._count == 1 else f"{self._count:,} bad lines were"
+        return [f"{skipped} skipped. The first: {self._first}"] * bool(self._count)
+
+
+def batch_rows(columns: int) -> int:
+    return max(BATCH_CELLS // max(columns, 1), 256)
+
+
 def is_figure(cell: str) -> bool:
     """Whether it is written as numbers and dates are."""
     return len(cell) < 50 and bool(_FIGURES.fullmatch(cell.strip()))
@@ -156,5 +183,5 @@ def batches_of(
 ) -> Iterator[pa.Table]:
     """From records that each have a cell for every name."""
     records = iter(records)
-    while batch := list(itertools.islice(records, max(BATCH_CELLS // len(names), 256))):
+    while batch := list(itertools.islice(records, batch_rows(len(names)))):
         yield pa.table(list(map(as_column, zip(*batch, strict=True))), names)

@@ -2,7 +2,7 @@
 
 import itertools
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
 
@@ -13,6 +13,7 @@ from driftwise._base.limits import WORKBOOK_BYTES
 from driftwise._io.parsing.values import column_of
 from driftwise._io.sources.records import (
     HEAD_RECORDS,
+    BadLines,
     Warn,
     batches_of,
     check_header,
@@ -24,7 +25,7 @@ from driftwise._io.sources.records import (
 
 
 def read_workbook(
-    data: IO[bytes], wanted: Sequence[str], header: bool, warn: Warn
+    data: IO[bytes], wanted: Sequence[str], header: bool, warn: Warn, bad_lines: BadLines
 ) -> Iterator[pa.Table]:
     import openpyxl
 
@@ -37,11 +38,11 @@ def read_workbook(
         records = _records(_chosen(sheets, wanted if header else ()))
         head = list(itertools.islice(records, HEAD_RECORDS))
         width = max(map(len, head), default=0)
-        head = [_fitted(record, width) for record in head]
+        head = list(_fitted(head, width, bad_lines))
         texts = list(map(_texts, head))
         start = find_header(texts, wanted if header else ())
         check_header(texts, start, wanted, header, warn)
-        body = itertools.chain(head[start + header :], (_fitted(row, width) for row in records))
+        body = itertools.chain(head[start + header :], _fitted(records, width, bad_lines))
         yield from batches_of(body, column_names(texts[start], header), column_of)
     except (KeyError, IndexError, ParseError) as error:
         raise InputError(
@@ -51,7 +52,7 @@ def read_workbook(
 
 def _records(sheet: Any) -> Iterator[list[Any]]:
     sheet.reset_dimensions()  # some writers record wrong ones
-    rows = (list(map(_value, row)) for row in sheet.iter_rows(values_only=True))
+    rows = (list(map(_value, row)) for row in sheet.iter_rows())
     return (row for row in rows if any(value is not None for value in row))
 
 
@@ -78,20 +79,20 @@ def _chosen(sheets: Sequence[Any], wanted: Sequence[str]) -> Any:
     return first
 
 
-def _value(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    is_error = value.startswith("#") and value.endswith(("!", "?", "N/A"))  # a formula's
-    return None if is_error or not value.strip() else value
+def _value(cell: Any) -> Any:
+    is_blank = isinstance(cell.value, str) and not cell.value.strip()
+    return None if is_blank or cell.data_type == "e" else cell.value  # a formula's error
 
 
 def _texts(record: list[Any]) -> list[str]:
     return ["" if value is None else str(value) for value in record]
 
 
-def _fitted(record: list[Any], width: int) -> list[Any]:
-    if filled(_texts(record[width:])):
-        raise InputError(
-            "a row has cells to the right of the table: the rows are ragged. Clear them"
-        )
-    return record[:width] + [None] * (width - len(record))
+def _fitted(records: Iterable[list[Any]], width: int, bad_lines: BadLines) -> Iterator[list[Any]]:
+    for record in records:
+        if filled(_texts(record[width:])):
+            bad_lines.add(
+                "a row has cells to the right of the table: the rows are ragged. Clear them"
+            )
+        else:
+            yield record[:width] + [None] * (width - len(record))

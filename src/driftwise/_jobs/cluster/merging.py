@@ -12,6 +12,7 @@ def merged_models(model_sets: list[ModelSet]) -> ModelSet:
         whole.rows += models.rows
         whole.gate.add_described(models.gate.describe())
         own.timing.zones.latest = own.timing.zones.latest | other.timing.zones.latest
+        own.ages.columns |= other.ages.columns
         own.unusable_targets += other.unusable_targets
         own.labels.padded = own.labels.padded | other.labels.padded
         own.labels.bare = own.labels.bare | other.labels.bare

@@ -1,9 +1,9 @@
 """Keyed replays on Dask. Each worker reads its own rows, and sends back only what is asked for."""
 
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +15,13 @@ from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Piece, encoded_piece, numbered
 from driftwise._intake.tables import TableIntake
 from driftwise._io.encoder import placed_errors
+from driftwise._io.parsing.ages import Order
+from driftwise._io.parsing.columns import REMEMBERED_TEXTS
 from driftwise._io.parsing.labels import name_of
 from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
 from driftwise._io.parsing.role_columns import read_targets
-from driftwise._io.sources.frames import named_columns
-from driftwise._io.sources.source import (
-    PARQUET_SUFFIXES,
-    Source,
-    parquet_fragments,
-    read_fragment,
-)
+from driftwise._io.sources.parquet import read_fragment
+from driftwise._io.sources.source import Source
 from driftwise._io.sources.text import explained_failures
 from driftwise._jobs.cluster.merging import merged_models
 from driftwise._jobs.job import Job, new_models, settled
@@ -41,6 +38,8 @@ class _Plan(NamedTuple):
 
     job: Job
     text_starts: dict[str, int]  # the row from which each column is text
+    date_orders: dict[str, Order]
+    texts: dict[str, dict[int, str]]  # of the categories that a local run would remember
     labels: list[Any]  # in the order in which a local run would number them
     keeps_predictions: bool
     keeps_models: bool
@@ -79,25 +78,37 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
+def _source(path: str, job: Job) -> Source:
+    return Source(path, job.read, job.roles.mentioned, job.roles.time)
+
+
 def _settle(path: str, job: Job, predictions: bool, save: bool) -> tuple[_Plan, list[str]]:
-    sample = next(Source(path, job.read).tables()).slice(0, SAMPLE_ROWS)
-    job = settled(job, sample, Source(path, job.read))
+    source = _source(path, job)
+    sample = next(source.tables()).slice(0, SAMPLE_ROWS)
+    job = settled(job, sample, source)
     models, numbers = new_models(job), np.arange(sample.num_rows) + 1
-    set_reading(models, Source(path, job.read), sample)
+    set_reading(models, source, sample)
     batch = encoded_piece(models, piece := Piece(sample, numbers), numbers, True)
-    warnings, encoder = sample_warnings(models, piece, batch), models.encoder
-    if (predictions or save) and not models.is_quantity:
-        for piece in numbered(Source(path, job.read).tables()):
+    warnings, encoder = sample_warnings(models, piece, batch) + source.warnings, models.encoder
+    if job.run.explain or save:  # the first categories of the whole table are those with names
+        models = new_models(job)
+        set_reading(models, source, sample)
+        encoder = models.encoder
+        for piece in numbered(source.again()):
+            encoded_piece(models, piece, piece.numbers, True)
+    elif predictions and not models.is_quantity:
+        for piece in numbered(source.again()):
             with placed_errors(str(job.roles.target), piece.numbers):
                 read_targets(encoder.labels, piece.table.column(job.roles.target))
     if job.roles.assume is not None:
         encoder.assumed_code()
-    return _Plan(job, encoder.free_text.starts, encoder.labels.values, predictions, save), warnings
+    texts = {column.name: column.texts for column in encoder.columns}
+    shared = encoder.free_text.starts, encoder.ages.orders, texts, encoder.labels.values
+    return _Plan(job, *shared, predictions, save), warnings
 
 
 def _replay_share(path: str, plan: _Plan, share: int, shares: int) -> _Share | None:
     """Replay the keys that fall to one share. Files of other keys are counted, but not read."""
-    import pyarrow.parquet
 
     def is_ours(key: str) -> bool:
         return zlib.crc32(key.encode()) % shares == share
@@ -107,23 +118,30 @@ def _replay_share(path: str, plan: _Plan, share: int, shares: int) -> _Share | N
     intake = TableIntake(models)
     for label in plan.labels:
         models.encoder.labels.code(label)
-    source = Source(path, job.read)
+    source = _source(path, job)
     set_reading(models, source, next(source.tables()))  # as a local run would
     remarks = models.encoder.remarks = Remarks()
     models.encoder.free_text.starts = plan.text_starts  # the first text may be in another share
+    models.encoder.ages.orders = plan.date_orders
     with explained_failures(job.read.encoding):
-        for file, partition in parquet_fragments(path):
+        for fragment in source.fragments():
+            partition = fragment.partition
             if by in partition and not is_ours(name_of(partition[by], models.encoder.notation)):
-                position += pyarrow.parquet.read_metadata(file).num_rows
+                position += fragment.rows()
                 continue
-            for table, _ in read_fragment(file, partition):
-                piece = Piece(named_columns(table), position + 1 + np.arange(table.num_rows))
+            for table, _ in read_fragment(fragment):
+                if not table.num_rows:
+                    continue
+                piece = Piece(source.named(table), position + 1 + np.arange(table.num_rows))
                 position += table.num_rows
                 keys = keys_of(models.encoder, *piece)
                 assert keys is not None
                 ours = np.array([is_ours(name) for name in keys.names], bool)[keys.indices]
                 own = piece.part(ours)
                 if batch := intake.take(own, positions=own.numbers):
+                    for column in models.encoder.columns:
+                        column.texts = plan.texts.get(column.name, {}) | column.texts
+                        column.keep_first_texts(REMEMBERED_TEXTS)
                     answers = intake.replay(batch, plan.keeps_predictions, job.run.explain)
                     if plan.keeps_predictions:
                         parts = answers, batch.numbers, batch.encoded.known_targets, batch.keys
@@ -139,9 +157,7 @@ def _replay_share(path: str, plan: _Plan, share: int, shares: int) -> _Share | N
 def replay_on_cluster(
     source: Source, job: Job, address: str, predictions: bool, save: bool
 ) -> Clustered:
-    if not source.path or not (
-        Path(source.path).is_dir() or source.path.lower().endswith(PARQUET_SUFFIXES)
-    ):
+    if not source.is_parquet:
         raise InputError(
             "`scheduler` needs a Parquet file or folder that the workers can read at the same path"
         )
@@ -149,7 +165,7 @@ def replay_on_cluster(
         raise InputError(
             "`scheduler` shares out keys, so it needs `by`, and rows that need no `sort=True`"
         )
-    path = str(Path(source.path).resolve())
+    path = os.path.abspath(str(source.path))
     with connected(address) as client:
         plan, warnings = client.submit(_settle, path, job, predictions, save, pure=False).result()
         shares = _SHARES_A_THREAD * max(sum(client.nthreads().values()), 1)

@@ -8,7 +8,6 @@ over those ages. So all choices are scored on the same rows.
 import functools
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from driftwise._base.errors import InputError, import_extra
+from driftwise._base.threads import Workers
 from driftwise._config.settings import settings_for, takes_options
 from driftwise._intake.pieces import named_errors
 from driftwise._io.sources.source import Source
@@ -73,7 +73,7 @@ def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, An
     """
     job = Job.of(settings_for("window", options, target=target))
     import_extra("sklearn", "sklearn")
-    source = Source(data, job.read, job.roles.mentioned)
+    source = Source(data, job.read, job.roles.mentioned, job.roles.time)
     estimator, unit, scheduler = job.run.estimator, job.run.unit, job.run.scheduler
     if isinstance(estimator, str):
         estimator = from_import_path(estimator, {})
@@ -117,7 +117,7 @@ def _on_threads(
     table = load_table(source, job, unit)
     estimator = _estimator(estimator, table.is_quantity)
     plan = make_plan(table, estimator)
-    with ThreadPoolExecutor(threads) as pool:
+    with Workers(threads) as pool:
         trial = functools.partial(_one_thread, run_trial, table, plan, estimator, job.choice.seed)
         yield plan, lambda wanted: list(pool.map(lambda pair: trial(*pair), wanted))
 

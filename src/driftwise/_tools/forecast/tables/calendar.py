@@ -2,14 +2,13 @@
 
 import collections
 import datetime
-import re
 from typing import Any
 
 import numpy as np
 from dateutil.easter import easter
 
 from driftwise._base.durations import DAY
-from driftwise._base.public_holidays import ORDINARY_DAY, days_to_holiday, holiday_on
+from driftwise._base.public_holidays import ORDINARY_DAY, bare_names, days_to_holiday, holiday_on
 from driftwise._compiled.state import Longs
 from driftwise._tools.forecast.method.cases import Input
 from driftwise._tools.forecast.tables.grid import weekdays_of
@@ -19,7 +18,6 @@ _CYCLES = 1.5
 _WEEK_DAYS = 7
 _MOST_DAYS = 60_000  # in which events are sought
 _MONTHS_FOR_PAYDAYS = 4
-_NOTE = re.compile(r"\s*\([^)]*\)")  # such as "(observed)"
 _EPOCH = datetime.date(1970, 1, 1)
 
 
@@ -58,7 +56,7 @@ def _feasts(days: Longs, region: str | None) -> dict[str, list[int]]:
     ]
     for day in days.tolist() if region else ():
         if (names := holiday_on(str(region), day)) not in (None, ORDINARY_DAY):
-            for name in ("any holiday", *_NOTE.sub("", str(names)).split("; ")):
+            for name in ("any holiday", *bare_names(str(names))):
                 feasts[name].append(day)
     return feasts
 

@@ -137,7 +137,8 @@ def _history(rows: Rows, timeline: Timeline, planned: list[Name]) -> SeriesHisto
 
 
 def load_job(data: Any, asked: Roles, read: ReadOptions, run: RunOptions, stack: ExitStack) -> Job:
-    source, steps = Source(data, read, [*asked.mentioned, run.out_of_stock or ""]), run.steps or 1
+    wanted = [*asked.mentioned, run.out_of_stock or ""]
+    source, steps = Source(data, read, wanted, asked.time), run.steps or 1
     with named_errors(source.name):
         first = next(tables := large_tables(source))
         names = first.column_names
