@@ -63,7 +63,7 @@ def numpy(kind, values):
 ARROW = [
     *((pa.type_for_alias(name), WHOLE) for name in INTEGERS),
     (pa.int64(), LONG),
-    (pa.float16(), st.floats(width=16)),
+    (pa.float16(), st.floats(width=16).map(np.float16)),
     (pa.float32(), st.floats(width=32)),
     (pa.float64(), st.floats()),
     (pa.bool_(), st.booleans()),

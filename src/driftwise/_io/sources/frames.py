@@ -20,6 +20,17 @@ def is_pandas(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
 
 
+def check_pandas() -> None:
+    """Arrow imports pandas if it is there, whatever is read."""
+    try:
+        pa.array([0])
+    except (ValueError, AttributeError) as error:
+        raise InputError(
+            f"the installed pandas does not work with this NumPy ({error}). Upgrade it to 2.2.2 or "
+            "later, or uninstall it"
+        ) from error
+
+
 def is_lazy(data: Any) -> bool:
     polars = sys.modules.get("polars")
     return polars is not None and isinstance(data, polars.LazyFrame)

@@ -17,7 +17,13 @@ from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.sources.arff import read_arff
 from driftwise._io.sources.delimited import read_delimited
 from driftwise._io.sources.delta import delta_fragments, is_delta
-from driftwise._io.sources.frames import as_table, is_lazy, joined_tables, named_columns
+from driftwise._io.sources.frames import (
+    as_table,
+    check_pandas,
+    is_lazy,
+    joined_tables,
+    named_columns,
+)
 from driftwise._io.sources.headings import keeps_index, renamed, with_named_index
 from driftwise._io.sources.jsonl import read_json_lines
 from driftwise._io.sources.parquet import Fragment, parquet_fragments, read_fragment
@@ -40,6 +46,7 @@ class Source:
     def __init__(
         self, data: Any, options: ReadOptions, wanted: Sequence[str] = (), time: str | None = None
     ) -> None:
+        check_pandas()
         self.data, self.options, self.time = data, options, time
         self.wanted = [*wanted, *options.renames]
         self.path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
