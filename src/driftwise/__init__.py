@@ -4,6 +4,7 @@ The names in `__all__`, and `driftwise.adapters`, are the supported interface. T
 first use, so that the command line's help need not wait for the compiler.
 """
 
+import contextlib
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,11 @@ if TYPE_CHECKING:
     from driftwise._tools.forecast.api import forecast
     from driftwise._tools.simulate.simulation import Simulation, simulate
     from driftwise._tools.window.search import advise_window
+
+# pandas and LightGBM import these, which Python refuses once the main thread has returned.
+with contextlib.suppress(RuntimeError):
+    importlib.import_module("concurrent.futures.process")
+    importlib.import_module("concurrent.futures.thread")
 
 __version__ = "0.1.0"
 __all__ = [
