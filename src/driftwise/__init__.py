@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from driftwise._config.risk import RiskOptions
     from driftwise._intake.forecast import Forecast
     from driftwise._learners.window.external import FiniteClass
+    from driftwise._tools.cutoffs.api import cutoffs
     from driftwise._tools.forecast.api import forecast
     from driftwise._tools.simulate.simulation import Simulation, simulate
     from driftwise._tools.window.search import advise_window
@@ -41,12 +42,13 @@ __version__ = "0.1.0"
 __all__ = [
     "AMRC", "Classifier", "FiniteClass", "Forecast", "InputError", "Model", "Monitor",
     "ReadOptions", "Regressor", "Result", "RiskOptions", "Simulation", "Stream", "UnfitError",
-    "WindowLearner", "advise_window", "evaluate", "forecast", "inspect", "label", "load", "monitor",
-    "promote", "rollback", "save", "simulate",
+    "WindowLearner", "advise_window", "cutoffs", "evaluate", "forecast", "inspect", "label", "load",
+    "monitor", "promote", "rollback", "save", "simulate",
 ]  # fmt: skip
 
 _HOMES = {
     "advise_window": "_tools.window.search",
+    "cutoffs": "_tools.cutoffs.api",
     "InputError": "_base.errors",
     "evaluate": "_api.evaluate",
     "monitor": "_api.evaluate",

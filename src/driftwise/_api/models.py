@@ -242,6 +242,26 @@ class Model(_ModelOwner):
             finally:
                 self._single.explain(0)
 
+    def relate_one(self, table: str, x: Features) -> bool:
+        """Add a row to one of the related tables that the model was made with.
+
+        Parameters
+        ----------
+        table : str
+            The table's name.
+        x : dict
+            An event, or an entity's attributes, with its key.
+
+        Returns
+        -------
+        bool
+            False for an event that a table had brought already.
+        """
+        with self._models.lock:
+            if not isinstance(x, Mapping):
+                raise InputError(f"a row must be a dict, not a {type(x).__name__}")
+            return self._single.relate(table, x)
+
     def predict_many(self, X: Any) -> Any:
         """`predict_one` for each row of a table: a Series for pandas, else an array.
 

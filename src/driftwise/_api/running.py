@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
-import hashlib
+import itertools
 import os
+import secrets
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -16,39 +18,78 @@ from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike, check_writable, needing_room
 from driftwise._config.run import RunOptions
+from driftwise._config.settings import Settings
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.notices import notices_of
 from driftwise._intake.pieces import named_errors
+from driftwise._io.databases.query import as_query
+from driftwise._io.databases.writing import Target
+from driftwise._io.parsing.names import find_column
 from driftwise._io.sources.frames import FrameKind
 from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
+from driftwise._jobs.predict import predict_source
 from driftwise._jobs.reading import with_saved_renames
 from driftwise._jobs.run import Progress, replay_source
 from driftwise._learners.catalogue import OUTSIDE, parse_spec
-from driftwise._report.tables import write_tables
+from driftwise._report.tables import destination_of, write_tables
 from driftwise._results.predictions import Spool
 from driftwise._results.summary import Run
 from driftwise._storage import states
-from driftwise._storage.model_file import check_savable
-
-_REMEMBERED_FILES = 1000
+from driftwise._storage.model_file import check_savable, load_models
 
 
-def _check_outputs(run: RunOptions, data: Any) -> None:
-    outputs = run.predictions, run.save, run.report
-    paths = [path for path in outputs if isinstance(path, str | os.PathLike) and path != "-"]
-    for index, path in enumerate(paths):
-        resumed = None if path is run.save else run.resume
-        check_writable(path, data, run.labels, *paths[:index], resumed)
+def _checked_outputs(run: RunOptions, data: Any) -> RunOptions:
+    inputs = data, run.labels, *(spec.data for spec in run.related)
+    predictions = destination_of(run.predictions, run.into, "risk", *inputs, run.resume)
+    for path, others in ((run.save, []), (run.report, [run.save, run.resume])):
+        if isinstance(path, str | os.PathLike) and path != "-":
+            check_writable(path, *inputs, run.predictions, *others)
     if run.explain and not run.predictions:
         raise InputError("`explain` adds a column to the predictions, so it needs `predictions`")
+    return dataclasses.replace(run, predictions=predictions)
+
+
+def _identity(models: ModelSet, names: list[str]) -> list[str]:
+    """The column by which a prediction that is written again is known."""
+    name = models.encoder.roles.id
+    return (
+        [find_column(f"input_{name}", names) or find_column(name, names) or "row"]
+        if name
+        else ["row"]
+    )
+
+
+def _write_predictions(models: ModelSet, tables: Iterable[pa.Table], output: Any) -> None:
+    first = next(tables := iter(tables))
+    write_tables(itertools.chain([first], tables), output, _identity(models, first.column_names))
+
+
+def predict_job(model: PathLike, data: Any, asked: Settings) -> None:
+    run = asked.run
+    inputs = data, model, *(spec.data for spec in run.related)
+    output = destination_of(run.predictions or "-", run.into, "risk", *inputs)
+    models = load_models(model)
+    encoder = models.encoder
+    wanted = [*encoder.column_names(), *encoder.roles.named, *models.related.key_columns()]
+    read = with_saved_renames(asked.read, models)
+    source = Source(as_query(data, run.query), read, wanted, encoder.roles.time)
+    tables = predict_source(models, source, asked)
+    first = next(tables)
+    tables, identity = itertools.chain([first], tables), _identity(models, first.column_names)
+    if isinstance(output, Target) and identity == ["row"]:
+        # Each day's rows are numbered from 1, so they are told apart by a digest of their table.
+        batch = source.digest() or secrets.token_hex(16)
+        tables = (one.append_column("batch", pa.repeat(batch, len(one))) for one in tables)
+        identity = ["batch", "row"]
+    write_tables(tables, output, identity)
 
 
 def run_job(
     data: Any, job: Job, progress: Progress | None = None, is_monitor: bool = False
 ) -> Result:
-    run = job.run
-    _check_outputs(run, data)
+    run = _checked_outputs(job.run, data)
+    job, data = dataclasses.replace(job, run=run), as_query(data, run.query)
     if not job.specs and run.resume is None:
         job = dataclasses.replace(job, specs=(parse_spec("auto"),))
     with ExitStack() as stack:
@@ -59,6 +100,7 @@ def run_job(
         if is_monitor and resumed and resumed.specs[0].name != OUTSIDE:
             raise InputError("that is a model, and not a monitor. Resume it with evaluate")
         wanted = job.roles.mentioned + (resumed.encoder.roles.named if resumed else [])
+        wanted += [spec.on for spec in run.related if spec.on]
         job = dataclasses.replace(job, read=with_saved_renames(job.read, resumed))
         time = job.roles.time or (resumed.encoder.roles.time if resumed else None)
         source = Source(data, job.read, wanted, time)
@@ -73,8 +115,10 @@ def run_job(
 
 def _on_cluster(source: Source, job: Job, resumed: ModelSet | None, scheduler: str) -> Result:
     run = job.run
-    if resumed or job.roles.id or run.labels is not None:
-        raise InputError("`scheduler` replays one whole table, so it takes no `resume` or `id`")
+    if resumed or job.roles.id or run.labels is not None or run.related:
+        raise InputError(
+            "`scheduler` replays one whole table, so it takes no `resume`, `id` or `related`"
+        )
     from driftwise._jobs.cluster.replay import replay_on_cluster
 
     with named_errors(source.name):
@@ -84,32 +128,26 @@ def _on_cluster(source: Source, job: Job, resumed: ModelSet | None, scheduler: s
     if run.predictions is True:
         result.predictions, result._as_frame = done.predictions, FrameKind(None).like_it
     elif run.predictions:
-        write_tables([done.predictions], run.predictions)
+        write_tables([done.predictions], run.predictions, ["row"])
     return _saved(result, done.models, run.save) if done.models else result
 
 
-def _digest_of(source: Source) -> str | None:
-    if source.path is None or not Path(source.path).is_file():
-        return None
-    with Path(source.path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def _spool_folder(predictions: PathLike | bool) -> Path | None:
+def _spool_folder(predictions: PathLike | Target | bool) -> Path | None:
     """Beside the predictions, where there must be room for them."""
-    if isinstance(predictions, bool) or predictions == "-" or str(predictions).startswith("/dev/"):
+    if (
+        isinstance(predictions, bool | Target)
+        or predictions == "-"
+        or str(predictions).startswith("/dev/")
+    ):
         return None
     folder = Path(predictions).parent
     return folder if os.access(folder, os.W_OK) else None
 
 
 def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress | None) -> Result:
-    name, wanted, save = (
-        Path(source.path).name if source.path else "",
-        job.run.predictions,
-        job.run.save,
-    )
-    digest = _digest_of(source) if save else None
+    name, wanted, save = source.title, job.run.predictions, job.run.save
+    with named_errors(source.name):
+        digest = source.digest() if save else None
     if resumed and save and digest in resumed.files and not resumed.encoder.roles.id:
         warning = f"{name} was replayed in an earlier run, so nothing is learned or predicted again"
         run = Run([warning], notices_before=notices_of(resumed), period=job.run.period)
@@ -132,7 +170,9 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
         with needing_room(_spool_folder(wanted) if wanted else None):
             models, run = replay_source(source, job, resumed, spool_for, progress)
         is_stale = (
-            bool(wanted) and wanted is not True and not spools[0].batches and Path(wanted).is_file()
+            isinstance(wanted, str | os.PathLike)
+            and not spools[0].batches
+            and Path(wanted).is_file()
         )
         if is_stale:
             left = f"no row is new, so {wanted} is left as it was"
@@ -144,9 +184,8 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
             places = np.sort(np.concatenate([np.zeros(0, int), *(spools[0].places or ())]))
             result._as_frame = functools.partial(FrameKind(source.data).like_it, places=places)
         elif wanted and not is_stale:
-            write_tables(spools[0].tables(), wanted)
-    if digest and digest not in models.files:
-        models.files = [*models.files, digest][-_REMEMBERED_FILES:]
+            _write_predictions(models, spools[0].tables(), wanted)
+    models.remember_file(digest)
     return _saved(result, models, save)
 
 

@@ -9,7 +9,7 @@ import dataclasses
 import json
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
@@ -20,6 +20,7 @@ from driftwise._api.result import Result, result_of
 from driftwise._base.errors import InputError
 from driftwise._base.files import PathLike
 from driftwise._config.checks import texts
+from driftwise._config.related import RelatedSpec
 from driftwise._config.settings import Settings, settings_for, takes_options
 from driftwise._intake.events import (
     check_event,
@@ -32,6 +33,7 @@ from driftwise._intake.notices import expiry_warning
 from driftwise._intake.pieces import named_errors
 from driftwise._intake.resuming import add_challengers, agreed_challengers, resume
 from driftwise._intake.single import SingleRows
+from driftwise._jobs.related import bring_related, source_of
 from driftwise._learners.catalogue import Spec, parse_spec
 from driftwise._results.summary import Run
 from driftwise._storage import journal
@@ -66,7 +68,29 @@ def _first_snapshot(specs: list[Spec], asked: Settings) -> bytes:
         resume(models, specs, asked, "Leave it out, or do not resume")
         models.add_baselines()
         models.encoder.notation.add(asked.read)
+    _bring_tables(models, asked.run.related, asked)
     return to_bytes(models)
+
+
+def _new_tables(models: ModelSet, asked: Settings) -> list[RelatedSpec]:
+    """A file that was read at an earlier start is not, or it would undo the live events since."""
+    return [
+        spec
+        for spec in asked.run.related
+        if (
+            spec.name not in models.related.tables
+            if spec.data is None
+            else source_of(spec, asked.read).digest() not in models.files
+        )
+    ]
+
+
+def _bring_tables(models: ModelSet, specs: Sequence[RelatedSpec], asked: Settings) -> None:
+    for warning in bring_related(models.related, specs, asked.read):
+        warn_caller(warning)
+    for spec in specs:
+        models.remember_file(source_of(spec, asked.read).digest())
+    models.related.tidy(models.clock)
 
 
 @takes_options("stream")
@@ -116,6 +140,8 @@ class Stream:
                 self._change(lambda models: add_challengers(models, added))
             if not asked.read.renames.items() <= self._models.encoder.notation.renames.items():
                 self._change(lambda models: models.encoder.notation.add(asked.read))
+            if tables := [] if is_new else _new_tables(self._models, asked):
+                self._change(lambda models: _bring_tables(models, tables, asked))
             if asked.run.resume is not None and not (is_new or self._journal.was_never_started):
                 warn_caller(
                     f"{state} has a model of its own, of {self._models.rows:,} rows, so `resume` "

@@ -17,6 +17,7 @@ from driftwise._intake.intake import Intake
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.resuming import promote_model, resume, set_clock_back
 from driftwise._intake.tables import TableIntake
+from driftwise._io.databases.query import as_query
 from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.labels import LabelTable, bring_labels, with_label_time
 from driftwise._jobs.reading import set_notation, with_saved_renames
@@ -54,6 +55,7 @@ def label(model: PathLike | Model | Monitor, labels: Any, **options: Any) -> Res
     {'matched': 1, 'unmatched': 1, 'repeated': 0, 'conflicting': 0, 'late': 0}
     """
     asked = settings_for("label", options)
+    labels = as_query(labels, asked.run.query)
     if isinstance(model, Model | Monitor):
         with model._models.lock:
             # On a copy, so that a table which is refused halfway changes nothing.

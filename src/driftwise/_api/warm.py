@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from driftwise._api.evaluate import evaluate
 from driftwise._api.models import Model, Monitor
 from driftwise._base.errors import InputError
 from driftwise._compiled.cache import cache_root, writable_folder
 from driftwise._config.run import ModelChoice
 from driftwise._engine.compiling import compile_every_method
+from driftwise._features.related.summaries import fold
 from driftwise._learners.catalogue import MODELS, Spec, parse_spec
 
 _ROWS = 40  # enough for the history stage to review its keys
@@ -40,7 +43,12 @@ def _replay_a_table(spec: str) -> None:
     rows = {"id": list(steps), "time": [1_700_000_000 + 3600 * step for step in steps]}
     rows |= {"kind": [step % 3 for step in steps], "y": [step % 2 for step in steps]}
     labels = {"id": [_TABLE_ROWS], "y": [1]}
-    evaluate(rows, "y", time="time", id="id", labels=labels, model=spec, predictions=True)
+    related = {"data": rows, "on": "kind", "time": "time"}
+    result = evaluate(
+        rows, "y", time="time", id="id", labels=labels, related=related, model=spec,
+        predictions=True,
+    )  # fmt: skip
+    fold(result.model._models.related.tables["events"].log.chains, np.zeros(0, np.int64))
 
 
 def compile_models(specs: Sequence[str]) -> Path:

@@ -3,6 +3,7 @@
 import datetime
 import numbers
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -47,6 +48,17 @@ def checked_delay(option: str, delay: Any) -> int | str:
         if length % size == 0:
             return f"{length // size}{unit}"
     return f"{length // SECOND}.{length % SECOND:06}s"
+
+
+def checked_duration(option: str, duration: Any) -> str:
+    checked = None
+    with suppress(InputError):
+        checked = checked_delay(option, duration)
+    if not (isinstance(checked, str) and microseconds_in(checked)):
+        raise InputError(
+            f"`{option}` must be a duration in s, m, h, d or w, such as 30d; got {shown(duration)}"
+        )
+    return checked
 
 
 def wait_length(wait: Any) -> int:

@@ -13,6 +13,7 @@ import typer.core
 from driftwise import __version__
 from driftwise._base.errors import InputError, UnfitError
 from driftwise._base.files import NO_ROOM
+from driftwise._cli.cutoffs import cutoffs
 from driftwise._cli.evaluate import evaluate, monitor
 from driftwise._cli.forecast import forecast
 from driftwise._cli.models import models
@@ -47,7 +48,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    evaluate, predict, label, forecast, inspect, rollback, promote, stream, serve, window,
+    evaluate, predict, label, forecast, cutoffs, inspect, rollback, promote, stream, serve, window,
     monitor, simulate, models, warm,
 ):  # fmt: skip
     own = SCENARIO_OPTIONS if command is simulate else []

@@ -27,7 +27,8 @@ def _replay(
 
     announce_compiling()
     job = (monitor_job if is_monitor else replay_job)(settings_of(options))
-    check_outputs(file, job.run.predictions or None, report, job.run.save, json=json)
+    predictions = None if job.run.into else job.run.predictions or None
+    check_outputs(file, predictions, report, job.run.save, json=json)
 
     def run() -> Any:
         with telling_if_unsaved(job.run.save), progress_bar() as progress:

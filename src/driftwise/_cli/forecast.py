@@ -16,7 +16,7 @@ def forecast(file: File, **options: Any) -> None:
 
     json = options.pop("json", False)
     predictions, report = options.get("predictions"), options.get("report")
-    check_outputs(file, predictions, report, json=json)
+    check_outputs(file, None if "into" in options else predictions, report, json=json)
     with progress_bar("fitting"):
         result = run(file, options.pop("target", None), **options)
     warn(result.warnings)

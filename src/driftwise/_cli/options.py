@@ -15,10 +15,11 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, JSON Lines, ARFF, Parquet or .xlsx; perhaps packed; - for standard input.",
+        help="CSV, TSV, JSON Lines, ARFF or .xlsx, perhaps packed; Parquet or Delta; a database; "
+        "or - for standard input.",
     ),
 ]
-_REQUIRED = ("state", "steps")
+_REQUIRED = ("state", "steps", "entity", "horizon")
 
 
 def flag(option: Option, command: str, panel: str | None = None) -> inspect.Parameter:

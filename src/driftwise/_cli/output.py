@@ -83,12 +83,13 @@ def print_json(value: Any) -> None:
 
 
 def check_outputs(file: str | None, *outputs: Any, json: bool = False) -> None:
+    from driftwise._base.addresses import is_address
     from driftwise._base.files import check_writable
 
     if json and "-" in outputs:
         raise InputError("--json takes standard output, so write the rows to a file")
     for index, path in enumerate(outputs):
-        if path not in (None, "-"):
+        if path not in (None, "-") and not is_address(path):
             check_writable(path, file, *outputs[:index])
 
 

@@ -3,4 +3,4 @@
 REPLAYS = "evaluate monitor"
 LEARNING = f"{REPLAYS} stream"
 TABLES = f"{REPLAYS} window"
-READING = f"{TABLES} forecast predict label"
+READING = f"{TABLES} forecast predict label cutoffs"

@@ -36,8 +36,9 @@ class Roles(Checked):
     )  # fmt: skip
     time: str | None = option(
         None, list, "COL", "When each row arrived: one column, or the parts of a time in order.",
-        f"{TABLES} stream forecast", _BY_TABLE, _PARTS, one_name,
-        {"forecast": "The column of dates, times or step numbers, or its parts in order."},
+        f"{TABLES} stream forecast cutoffs", _BY_TABLE, _PARTS, one_name,
+        {"forecast": "The column of dates, times or step numbers, or its parts in order.",
+         "cutoffs": "The column that says when each event happened."},
     )  # fmt: skip
     label_time: str | None = option(
         None, str, "COL", "The column that says when each label arrived. It needs `time`.",
@@ -83,7 +84,7 @@ class Roles(Checked):
     )  # fmt: skip
     timezone: str | None = option(
         None, str, "ZONE", "Of the local clock, and of times that have none: Europe/Berlin.",
-        f"{_OF_ROWS} forecast", _FIXED, check=lambda name: zone_named(str(name)).key,
+        f"{_OF_ROWS} forecast cutoffs", _FIXED, check=lambda name: zone_named(str(name)).key,
     )  # fmt: skip
     holidays: str | None = option(
         None, str, "COUNTRY", "Make features of a country's public holidays: US, or DE-BY.",

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from driftwise._base.durations import checked_delay
+from driftwise._base.durations import checked_delay, checked_duration
 from driftwise._base.errors import InputError
 from driftwise._base.limits import FORECAST_STEPS, PENDING_EVENTS, REASONS
 from driftwise._config.checks import one_name, one_of, quantile_levels, whole_number
 from driftwise._config.commands import LEARNING, READING, REPLAYS, TABLES
 from driftwise._config.declaration import Checked, OnResume, option
+from driftwise._config.related import checked_related
 
 TASKS = ("classify", "regress")
 check_explain = whole_number("explain", 0, REASONS)
 _WITH_RESULTS = f"{TABLES} label inspect rollback promote forecast simulate models"
 _JUDGED = f"{REPLAYS} label inspect"
-_TABLE = "path or table"
+_TABLE, _LENGTH = "path or table", "str or timedelta"
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,20 @@ class RunOptions(Checked):
         None, str, "FILE", "A table of labels: the id, the target, and perhaps the label time.",
         REPLAYS, python_type=_TABLE,
     )  # fmt: skip
+    related: Any = option(
+        (), list, "FILE:on=COL[,time=COL]",
+        "A table about the rows' entities: events if it has a time, and attributes if not.",
+        "evaluate predict forecast stream", python_type="str, dict, or a list of them",
+        check=checked_related,
+        own_help={"forecast": "A table of the series' attributes, as in products.csv:on=product."},
+    )  # fmt: skip
+    query: str | None = option(
+        None, str, "SQL", "What to read, where the table is a database.", READING
+    )
+    into: str | None = option(
+        None, str, "TABLE", "The table to write, where the output is a database.",
+        f"{REPLAYS} predict forecast cutoffs",
+    )  # fmt: skip
     no_header: bool = option(
         False, bool, None, "The first row is data; columns go by position.", READING
     )
@@ -108,8 +123,25 @@ class RunOptions(Checked):
     )  # fmt: skip
     every: str | None = option(
         None, str, "hour|day|week|month", "Sum the rows into periods. A period with no row is 0.",
-        "forecast", check=one_of("every", "hour", "day", "week", "month"),
+        "forecast cutoffs",
+        own_help={"cutoffs": "How often to cut off; or a duration such as 14d."},
     )  # fmt: skip
+    entity: str | None = option(
+        None, str, "COL", "The column that says whose each event is.", "cutoffs", check=str
+    )
+    horizon: Any = option(
+        None, str, "WAIT", "The length of the outcome's window after each cut-off: 30d.",
+        "cutoffs", python_type=_LENGTH, check=functools.partial(checked_duration, "horizon"),
+    )  # fmt: skip
+    active: Any = option(
+        None, str, "WAIT", "Only entities with an event this recently; by default, at any time.",
+        "cutoffs", python_type=_LENGTH, check=functools.partial(checked_duration, "active"),
+    )  # fmt: skip
+    sum: str | None = option(
+        None, str, "COL", "The outcome is this column's sum. By default it is yes or no.",
+        "cutoffs", check=str,
+    )  # fmt: skip
+    count: bool = option(False, bool, None, "The outcome is the number of events.", "cutoffs")
     out_of_stock: str | None = option(
         None, str, "COL", "Where this column is true, demand is unknown, whatever was sold.",
         "forecast",
@@ -141,7 +173,8 @@ class RunOptions(Checked):
         f"{LEARNING} predict", check=check_explain,
     )  # fmt: skip
     predictions: Any = option(
-        False, str, "OUT", "Write each row's answer to this file: .csv, .tsv, .jsonl or .parquet.",
+        False, str, "OUT",
+        "Write each row's answer to this file: .csv, .tsv, .jsonl or .parquet; or to a database.",
         f"{REPLAYS} predict forecast", python_type="path, or True to have them in the result",
     )  # fmt: skip
     save: Any = option(
@@ -166,7 +199,7 @@ class RunOptions(Checked):
     )  # fmt: skip
     out: str | None = option(
         None, str, "FILE", "Write the stream here, or to standard output if no model is run.",
-        "simulate",
+        "simulate cutoffs", own_help={"cutoffs": "Write the rows to this file or database."},
     )  # fmt: skip
     truth: bool = option(False, bool, None, "Add the columns chance and drift.", "simulate")
     plot: Any = option(

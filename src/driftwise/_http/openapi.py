@@ -63,6 +63,7 @@ _QUANTILES: Json = {
 }
 _RECEIPT = {
     "learned": _field("boolean", "Whether the label was learned."),
+    "added": _field("boolean", "Of a related row. False if a table had brought it already."),
     "held": _field("boolean", "The label came first, and waits for its row."),
     "reason": _field("string", "Why the label was not learned."),
 }
@@ -104,6 +105,7 @@ _RESULT = {
     "expired": _field("integer", "Rows given up while they waited."),
     "models": _field("array", "The model, then its baselines.", items=_object(_MODEL, "name")),
     "alarms": _field("array", "The most important first.", items=_object(_ALARM, *_ALARM)),
+    "related": _field("array", "Each related table, if any.", items={"type": "object"}),
     "irregular": _field("object", "How many rows were not taken as they came, by cause."),
     "warnings": _field("array", "Doubts about the data.", items={"type": "string"}),
 }
@@ -114,17 +116,22 @@ _SCHEMAS = {
             "x": _ROW,
             "y": _field(f"{_LABEL} null", "The label. Null, beside a row, is no label."),
             "weight": _field("number", "The row's weight; 1 by default.", minimum=0),
+            "table": _field("string", "The related table of which x is a row. Give no label."),
         },
         "id",
         anyOf=[{"required": ["x"]}, {"required": ["y"]}],
-        dependentRequired={"weight": ["x"]},
+        dependentRequired={"weight": ["x"], "table": ["x"]},
         additionalProperties=False,
     ),
     "Question": _object({"id": _ID, "x": _ROW}, "x", additionalProperties=False),
     "Answer": _object(
         _FORECAST | _RECEIPT,
         "id",
-        anyOf=[{"required": ["prediction", "risk"]}, {"required": ["learned"]}],
+        anyOf=[
+            {"required": ["prediction", "risk"]},
+            {"required": ["learned"]},
+            {"required": ["added"]},
+        ],
         **_QUANTILES,
     ),
     "Forecast": _object(_FORECAST, "prediction", "risk", **_QUANTILES),

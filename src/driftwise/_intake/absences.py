@@ -14,7 +14,7 @@ AGREEING_ROWS = 100  # so many foreign rows in a row are the stream's new form
 
 def feature_names(encoder: Encoder) -> list[str]:
     """Those that a row brings itself."""
-    return [name for name in encoder.column_names() if not encoder.is_derived(name)]
+    return [name for name in encoder.column_names() if encoder.origin_of(name) == name]
 
 
 def absent_columns(encoder: Encoder, names: Iterable[str]) -> list[str]:

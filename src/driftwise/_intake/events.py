@@ -11,7 +11,7 @@ from driftwise._intake.forecast import Forecast
 from driftwise._intake.single import SingleRows
 from driftwise._io.sources.jsonl import parse_object
 
-_KEYS = ("id", "x", "y", "weight")
+_KEYS = ("id", "x", "y", "weight", "table")
 _QUESTION_KEYS = ("id", "x")
 _ID_CHARACTERS = 1000
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
@@ -54,6 +54,10 @@ def check_event(event: dict[str, Any]) -> None:
         raise InputError('an event needs "x", a row to predict, or "y", a label')
     if not isinstance(event.get("x", {}), dict):
         raise InputError(f'"x" must be an object of features; got {shown(event["x"])}')
+    if "table" in event and (
+        event.keys() != {"id", "table", "x"} or type(event["table"]) is not str
+    ):
+        raise InputError('a related row has an "id", its table\'s name as "table", and "x" alone')
     if "weight" in event and "x" not in event:
         raise InputError('"weight" goes with the row, not with its label')
 
@@ -103,6 +107,8 @@ def _target_of(single: SingleRows, label: Any, identifier: Any) -> float:
 def take_event(single: SingleRows, event: dict[str, Any], has_had_a_label: bool = False) -> Any:
     """Gives the answer. An event that is refused changes nothing."""
     identifier, outcome = event["id"], None
+    if "table" in event:
+        return {"id": identifier, "added": single.relate(event["table"], event["x"])}
     answer, has_label = {"id": identifier}, "x" not in event or event.get("y") is not None
     with single.encoder.all_or_nothing():
         target = _target_of(single, event["y"], identifier) if has_label else math.nan

@@ -20,12 +20,14 @@ from driftwise._config.run import ModelChoice
 from driftwise._config.settings import Settings
 from driftwise._contract.encoded import Encoded
 from driftwise._contract.forecast import FORECAST_TYPE
+from driftwise._contract.learner import NO_TIME
 from driftwise._contract.task import Task, task_named
 from driftwise._engine.engine import Engine, first_shape
 from driftwise._engine.rows import Answers, rows_for
 from driftwise._intake.absences import ForeignRows
 from driftwise._intake.gate import Gate
 from driftwise._intake.keys import NO_KEY, Keys
+from driftwise._intake.related.joining import Related
 from driftwise._io.encoder import Encoder
 from driftwise._io.version1 import Version1Encoder
 from driftwise._io.version2 import Version2Encoder
@@ -33,6 +35,7 @@ from driftwise._learners.catalogue import BASELINES, OUTSIDE, Spec, parse_spec
 from driftwise._learners.gradient_trees.library import library, library_version
 
 _MOST_DOUBTS = 20
+_REMEMBERED_FILES = 1000
 _ENCODERS = {kind.version: kind for kind in (Version1Encoder, Version2Encoder, Encoder)}
 
 
@@ -72,6 +75,7 @@ class ModelSet:
         )
         self.engines: dict[str, list[Engine]] = {}
         self.gate, self.foreign = Gate(), ForeignRows()
+        self.related = Related(self.encoder)
         self.encoder.timing.latest = self.gate.latest
         self.rows = self.expired = 0
         self.files: list[str] = []  # the digests of the latest files that were replayed and saved
@@ -84,6 +88,11 @@ class ModelSet:
     def tree_library(self) -> str | None:
         """Another version fits other trees."""
         return library_version() if any(spec.fits_trees for spec in self.specs) else None
+
+    @property
+    def clock(self) -> int:
+        """The latest time that any key's rows have agreed on."""
+        return max((self.gate.latest(key)[0] for key in self.gate.keys), default=NO_TIME)
 
     def check_library(self) -> None:
         """Before any row is learned, and not at the first fit."""
@@ -131,6 +140,7 @@ class ModelSet:
             "rows": self.rows,
             "gate": self.gate.describe(),
             "foreign": dataclasses.asdict(self.foreign),
+            "related": self.related.describe(),
             "files": list(self.files),
             "expired": self.expired,
             "tree_library": self.tree_library,
@@ -152,6 +162,10 @@ class ModelSet:
         models.rows, models.expired = int(saved["rows"]), int(saved["expired"])
         models.files, models.saved_library = list(saved["files"]), saved["tree_library"]
         return models
+
+    def remember_file(self, digest: str | None) -> None:
+        if digest and digest not in self.files:
+            self.files = [*self.files, digest][-_REMEMBERED_FILES:]
 
     def warn(self, doubt: str) -> None:
         """Warn the caller, once, and keep the warning for the model's result."""

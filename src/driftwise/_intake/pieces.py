@@ -33,7 +33,7 @@ class Batch(NamedTuple):
     encoded: Encoded
     keys: Keys | None
     numbers: Longs
-    copied: pa.Table | None = None  # the id and the time as they came, for the predictions
+    copied: pa.Table | None = None  # the id, entity and time as they came, for the predictions
     set_back: Flags | None = None  # the rows to whose times the clock goes back, if any
     rows: int = 0  # that were taken, of which some may have been left out since
 
@@ -97,7 +97,10 @@ def encoded_piece(
     keys = keys_of(models.encoder, *piece)
     if keys and learns:
         models.check_room_for(keys.names)
-    encoded = models.encoder.encode(*piece, positions, key_of_row(keys), learns, outcomes)
+    with models.encoder.all_or_nothing():
+        encoded = models.encoder.encode(*piece, positions, key_of_row(keys), learns, outcomes)
+        if models.related.tables:
+            encoded = models.related.join(*piece, encoded, learns)
     if remarks := models.encoder.remarks:
         for name in find_parts(roles.by, piece.table.column_names):
             note = models.encoder.rejecter(name, piece.numbers, "the key is in doubt", False)
@@ -108,7 +111,8 @@ def encoded_piece(
 
 def _copied(models: ModelSet, table: pa.Table) -> pa.Table | None:
     roles, names = models.encoder.roles, table.column_names
-    if not (chosen := find_parts(roles.id, names)):
+    keys = filter(None, [roles.id, *models.related.key_columns()])
+    if not (chosen := [part for key in keys for part in find_parts(key, names)]):
         return None
     chosen = list(dict.fromkeys([*chosen, *find_parts(roles.time, names)]))
     return pa.table([_writable(table.column(name)) for name in chosen], chosen)

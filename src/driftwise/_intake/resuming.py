@@ -90,7 +90,7 @@ def set_clock_back(intake: Intake, time: Any) -> dict[str, Any]:
     with encoder.all_or_nothing(keeps=False):
         moment = encoder.timing.of_row([time], encoder.roles, NO_KEY, learns=False)
     if moment[0] == NO_TIME or not intake.set_clock_back(*moment):
-        latest = max((intake.gate.latest(key)[0] for key in intake.gate.keys), default=NO_TIME)
+        latest = intake.models.clock
         stands = f"stands at {time_words(latest)}" if latest != NO_TIME else "has not started"
         raise InputError(f"the clock {stands}, and so is not ahead of {shown(time)}")
     return {"clock": time_words(moment[0]), "rows": intake.models.rows}

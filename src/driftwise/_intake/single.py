@@ -142,7 +142,7 @@ class SingleRows(Intake):
         models, encoder, roles = self.models, self.encoder, self.encoder.roles
         self._names = None
         x, spelled = renamed_row(flattened(x), encoder.notation.renames), x
-        key, names = NO_KEY, list(x)
+        key, names, whole = NO_KEY, list(x), x
         if roles.by:
             key = joined_key([name_of(one, encoder.notation) for one in _role_values(x, roles.by)])
         if is_asked and not encoder.gives_labels:
@@ -155,6 +155,8 @@ class SingleRows(Intake):
         with encoder.all_or_nothing():
             models.check_room_for([key] * learns)
             cells, time, local_time, text = encoder.encode_row(x, key, learns)
+            if models.related.tables:
+                cells = models.related.join_one(whole, cells, time, local_time, learns)
             side_inputs = None
             if roles.given:
                 said = _role_values(x, roles.given)[0], x.get(roles.probability or "")
@@ -171,6 +173,7 @@ class SingleRows(Intake):
         if side_inputs:
             self._rows.side_inputs[0] = side_inputs
         has_rules = size or encoder.free_text.starts or encoder.notation.missing_numbers
+        has_rules = bool(has_rules or models.related.tables)
         plain = not has_rules and not (
             roles.time or roles.by or roles.given or any(c.is_category for c in encoder.columns)
         )
@@ -255,6 +258,8 @@ class SingleRows(Intake):
         self._counters[_NUMBER], self._counters[_DUE] = models.rows + 1, AT_ONCE
         self.admit(passage)
         models.rows += 1
+        if models.related.tables:
+            models.related.count_latest()
         self.encoder.count_row(self._cells.tobytes())
         if verdict := self._verdicts[0]:
             self.warning = self.warning or ROW_WARNINGS.get(verdict)
@@ -321,6 +326,14 @@ class SingleRows(Intake):
         self.expire()
         outcome = "foreign" if self._is_foreign else "matched" if has_label else "late"
         return Receipt(forecast, False, outcome if was_brought else None)
+
+    def relate(self, name: Any, x: Features) -> bool:
+        """A row of a related table. False if it had come before."""
+        table = self.models.related.named(name)
+        is_new = table.take_one(flattened(x), self.encoder.roles)
+        if table.has_grown:
+            table.tidy(self.models.clock)
+        return is_new
 
     def target_of(self, y: Any, as_sent: str, identifier: Hashable) -> float:
         """Of a label that comes by id. NaN if it is set aside as a one-off."""

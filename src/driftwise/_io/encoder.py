@@ -83,6 +83,8 @@ class Encoder:
         self.free_text = FreeText(self.seeks_text, self.text_rule)
         self.ages = Ages(self.timing.reader)
         self._positions: dict[str, int] = {}  # by folded and by exact name; -1 if not a feature
+        self.joined: dict[str, str] = {}  # the related table that each column is from, if any
+        self.summaries: set[str] = set()  # those of them that change with time by themselves
         self.unusable_targets = 0
         self.score_warning: str | None = None
         self.remarks: Remarks | None = None  # without them, any bad cell is refused
@@ -246,6 +248,11 @@ class Encoder:
         self.columns.append(column)
         return position
 
+    def place_of(self, name: str) -> int:
+        """Of the column with just this name, or -1."""
+        position = self._positions.get(name, -1)
+        return position if position >= 0 and self.columns[position].name == name else -1
+
     def position_of(self, name: str, siblings: Any, may_add: bool) -> int:
         """Where a column's cells go, or -1 if it is not a feature."""
         position = self._positions.get(name)
@@ -283,14 +290,19 @@ class Encoder:
         return self._role_readers[name]
 
     def is_derived(self, name: str) -> bool:
-        return name in self._calendar_parts()
+        return name in self.summaries or name in self._calendar_parts()
+
+    def origin_of(self, name: str) -> str:
+        """The related table or the time that a column is made from, or else itself."""
+        return self.joined.get(name) or (self.time_name() if self.is_derived(name) else name)
 
     def is_text(self, name: str) -> bool:
         return name in self.free_text.starts
 
     def has_dates(self) -> bool:
         """Whether a row's time has been a date, and not a count of steps."""
-        return any(column.texts and self.is_derived(column.name) for column in self.columns)
+        parts = self._calendar_parts()
+        return any(column.texts and column.name in parts for column in self.columns)
 
     def _calendar_parts(self) -> dict[str, Part]:
         roles = self.roles

@@ -76,7 +76,7 @@ class BatchCheck:
             name, values = encoder.columns[position].name, cells[:, position]
             are_absent = values.view(np.int64) == np.float64(np.nan).view(np.int64)
             numbers = values[np.abs(values) <= LARGEST_NUMBER]
-            if usual_gaps < 0.1 and are_absent.mean() > 0.9:
+            if usual_gaps < 0.1 and are_absent.mean() > 0.9 and name not in encoder.joined:
                 self._found[name] = f"the column {shown(name)} is nearly always missing"
             if len(numbers) < _FEWEST_NOW or encoder.is_derived(name):
                 continue

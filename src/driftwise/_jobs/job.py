@@ -38,6 +38,11 @@ def with_quantile_columns(roles: Roles, levels: Sequence[float]) -> Roles:
     return dataclasses.replace(roles, quantile_columns=columns, given=roles.given or middle)
 
 
+def _listed_elsewhere(job: Job) -> tuple[str, ...]:
+    """A column to drop, or to read as categories, may be a related table's."""
+    return LISTED_ROLES if job.run.related else ()
+
+
 def _may_lack(roles: Roles) -> tuple[str, ...]:
     """Rows with ids may have their labels brought later."""
     return ("target", "label_time") if roles.id else ()
@@ -68,7 +73,10 @@ def settled(job: Job, sample: pa.Table, source: Source, labels: LabelTable | Non
         roles.quantile_columns[0], sample.column_names
     ):
         roles = dataclasses.replace(roles, quantile_columns=[str(roles.given)])
-    roles, task = resolved(roles, sample.column_names, _may_lack(roles)), job.choice.task
+    roles, task = (
+        resolved(roles, sample.column_names, _may_lack(roles) + _listed_elsewhere(job)),
+        job.choice.task,
+    )
     if roles.score and task == "regress":
         raise InputError("`score` is for two classes. For a quantity, give `prediction` alone")
     if task is None and labels and (column := labels.column(roles.target)) is not None:
@@ -94,6 +102,7 @@ def resume_on_table(
 ) -> None:
     """The model's columns take this table's spelling. Those that it needs must be there."""
     names, lacking = sample.column_names, _may_lack(job.roles) + _may_lack(models.encoder.roles)
+    lacking += LISTED_ROLES if models.related.tables else _listed_elsewhere(job)
     asked = dataclasses.replace(job, roles=resolved(job.roles, names, lacking))
     is_monitor = models.specs[0].name == OUTSIDE
     if is_monitor and asked.roles.given and not models.encoder.roles.given:

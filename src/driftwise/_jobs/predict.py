@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from driftwise._config.agreement import changes
@@ -13,28 +14,40 @@ from driftwise._intake.absences import (
     none_of_the_columns,
 )
 from driftwise._intake.model_set import ModelSet, warn_caller
-from driftwise._intake.pieces import named_errors, numbered
+from driftwise._intake.pieces import Batch, named_errors, numbered
 from driftwise._intake.tables import TableIntake
 from driftwise._io.sources.source import Source
 from driftwise._jobs.reading import finish_reading, set_reading
+from driftwise._jobs.related import bring_related, conclude_related
 from driftwise._results.predictions import prediction_table
 
 
 def predict_source(models: ModelSet, source: Source, asked: Settings) -> Iterator[pa.Table]:
     """Score new rows, and learn none of them. Doubts are given as Python's warnings."""
     changes(asked, models.settings, "Leave it out", allows_any=False)
-    intake = TableIntake(models)
+    intake, rows = TableIntake(models), 0
+    doubts = bring_related(models.related, asked.run.related, source.options, may_add=False)
+    clock = models.clock
     with named_errors(source.name):
         for piece in numbered(source.tables()):
             if piece.numbers[0] == 1:
                 set_reading(models, source, piece.table)
                 _check_columns(models, piece.table.column_names)
             batch, answers = intake.ask(piece, asked.run.explain)
+            rows, clock = rows + len(piece.numbers), max(clock, _late_time(batch))
             if new_key := models.new_key_warning(batch.keys.names if batch.keys else ()):
                 models.warn(new_key)
             yield prediction_table(models, answers, batch.numbers, None, batch.keys, batch.copied)
-        for warning in finish_reading(models, source):
-            warn_caller(warning)
+        doubts += finish_reading(models, source)
+    doubts += conclude_related(models.related, rows)
+    doubts += [fault for entry in models.related.entries(clock) for fault in entry["faults"]]
+    for warning in doubts:
+        warn_caller(warning)
+
+
+def _late_time(batch: Batch) -> int:
+    """One that a few stray times do not move."""
+    return int(np.quantile(batch.encoded.times, 0.9, method="lower"))
 
 
 def _check_columns(models: ModelSet, names: list[str]) -> None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from driftwise._base.errors import InputError, shown
 from driftwise._base.threads import Workers
+from driftwise._config.roles import LISTED_ROLES
 from driftwise._engine.compiling import core_count
 from driftwise._intake.absences import (
     absence_warning,
@@ -21,11 +22,13 @@ from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Batch, Piece, named_errors, numbered, sorted_by_time
 from driftwise._intake.tables import TableIntake
 from driftwise._io.doubts import label_doubts
+from driftwise._io.parsing.names import resolved_column
 from driftwise._io.sources.source import Source
 from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.job import Job, new_models, resume_on_table, settled
 from driftwise._jobs.labels import LabelTable, bring_labels
 from driftwise._jobs.reading import check_some_time, finish_reading, sample_warnings, set_reading
+from driftwise._jobs.related import bring_related, conclude_related
 from driftwise._results.predictions import Spool
 from driftwise._results.summary import Run
 
@@ -95,6 +98,11 @@ def replay_source(
         warnings = list(filter(None, [models.encoder.score_warning]))
         warnings += _label_warnings(models, sample, labels)
     models.check_library()
+    warnings += bring_related(models.related, job.run.related, job.read)
+    if job.run.related and not resumed:
+        names = [*sample.column_names, *models.related.column_names()]
+        for name in (name for role in LISTED_ROLES for name in getattr(models.encoder.roles, role)):
+            resolved_column(name, list(dict.fromkeys(names)))
     intake = TableIntake(models)
     batch_check = BatchCheck(models) if job.run.save or job.run.strict else None
     warnings += bring_labels(intake, labels) if labels else []
@@ -110,6 +118,8 @@ def replay_source(
         warnings += finish_reading(models, source)
         warnings += label_doubts(models.encoder, task_is_given=bool(job.choice.task or resumed))
         check_some_time(models)
+    warnings += conclude_related(models.related, models.rows - intake.first_row)
+    models.related.tidy(models.clock)
     counts = intake.conclude()
     run = Run([*warnings, *intake.warnings()], counts, intake.notices_before)
     return Replayed(models, checked_run(run, batch_check, job.run))

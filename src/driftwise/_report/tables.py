@@ -4,18 +4,22 @@ import datetime
 import gzip
 import itertools
 import json
+import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from driftwise._base.files import PathLike, atomic
+from driftwise._base.addresses import is_address, is_database
+from driftwise._base.errors import InputError
+from driftwise._base.files import PathLike, atomic, check_writable
+from driftwise._io.databases.writing import Target, write_rows
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -55,8 +59,35 @@ def _write_text(tables: Iterable[pa.Table], suffix: str, file: IO[bytes]) -> Non
             file.write(sink.getvalue())
 
 
-def write_tables(tables: Iterable[pa.Table], path: PathLike) -> None:
-    """As Parquet, JSON Lines, TSV or CSV by the suffix, perhaps .gz. "-" is standard output."""
+def destination_of(path: Any, into: str | None, mark: str, *others: object) -> Any:
+    """A `Target` for a database, and else the path or flag. Either is checked before the run.
+
+    `mark` is a column that the rows will have, and `others` are the run's other files.
+    """
+    is_path = isinstance(path, str | os.PathLike) and path != "-"
+    if into is None:
+        if is_database(path):
+            raise InputError("name the table to write in the database with `into`")
+        if is_path:
+            check_writable(path, *others)
+        return path
+    if not is_path:
+        raise InputError("`into` names a table, so give a database for the rows to be written to")
+    if not is_address(path):
+        check_writable(path)
+    (target := Target(os.fspath(path), into, mark)).check()
+    return target
+
+
+def write_tables(
+    tables: Iterable[pa.Table], path: PathLike | Target, identity: Sequence[str] = ()
+) -> None:
+    """As Parquet, JSON Lines, TSV or CSV by the suffix, perhaps .gz. "-" is standard output.
+
+    In a database, the columns of its `identity` tell a row that was written before.
+    """
+    if isinstance(path, Target):
+        return write_rows(tables, path, identity)
     name = Path(str(path).lower())
     output: AbstractContextManager[IO[bytes]] = (
         nullcontext(sys.stdout.buffer) if path == "-" else atomic(path)

@@ -60,6 +60,7 @@ class Findings:
     ranked_code: int = RANKED_CODE
     holds_labels: bool = False
     clock: int = NO_TIME
+    related: list[dict[str, Any]] = field(default_factory=list)
     # Of the key with the most rows.
     largest_key: str = ""
     details: list[dict[str, Any]] = field(default_factory=list)
@@ -96,6 +97,7 @@ def findings_of(models: ModelSet) -> Findings:
         models.gate.late_labels, notices_of(models),
     )  # fmt: skip
     findings.labels = [identity_of(label) for label in labels.values]
+    findings.related = models.related.entries(models.clock)
     findings.ranked_code = code if code >= 0 else RANKED_CODE
     for key in engines:
         lead = engines[key][0]

@@ -227,6 +227,8 @@ def summarise(
         summary["estimate"] = task.estimate
     if task.is_additive:
         summary["segments"] = segment_totals(whole_record(findings.records, findings.by))
+    if findings.related:
+        summary["related"] = findings.related
     if findings.positive:
         summary["positive"] = findings.positive
     if findings.roles.alerts:

@@ -14,11 +14,13 @@ from driftwise._intake.events import canonical, take_event
 from driftwise._intake.ledger import ABSENT, LABELLED
 from driftwise._intake.single import SingleRows
 
-_ROW, _LABEL = b"\0x", b"\0y"
+_ROW, _LABEL, _RELATED = b"\0x", b"\0y", b"\0t"
 
 
 def name_of(event: dict[str, Any]) -> bytes:
     """Ids that are alike stay near each other in the index, which keeps commits small."""
+    if "table" in event:  # each table has ids of its own
+        return json.dumps([event["table"], str(event["id"])]).encode() + _RELATED
     return f"{event['id']}".encode(errors="surrogatepass") + (_ROW if "x" in event else _LABEL)
 
 

@@ -15,7 +15,7 @@ Chunk = NDArray[np.uint8]
 
 class Saved(NamedTuple):
     manifest: dict[str, Any]
-    arrays: list[Arrays]  # of each engine, in the manifest's order, and last of the ledger
+    arrays: list[Arrays]  # of each engine, in the manifest's order, and last those that they share
 
 
 def _entries(manifest: dict[str, Any]) -> list[dict[str, Any]]:

@@ -241,6 +241,7 @@ def _from_2_to_3(saved: Saved) -> Saved:
     leads = dict(zip(keys, engines[:: len(manifest["models"])], strict=True))
     manifest["gate"], manifest["foreign"] = _gate_2_to_3(manifest, leads), {}
     manifest["tree_library"] = None
+    manifest["related"] = {"tables": [], "rows_have_clocks": False}
     manifest["roles"]["probability"] = manifest["roles"].pop("confidence")
     manifest["choice"] = {name: manifest.pop(name) for name in ("task", "seed")}
     manifest["choice"]["max_pending"] = manifest.pop("held_limit")

@@ -6,6 +6,7 @@ from driftwise._base.limits import CLASSES, COLUMNS, KEYS
 from driftwise._contract.learner import Shape
 from driftwise._engine.engine import Engine
 from driftwise._intake.model_set import ModelSet
+from driftwise._intake.related.joining import PREFIX
 from driftwise._learners.catalogue import Spec, make_spec
 from driftwise._storage.layout import Arrays, Saved
 
@@ -22,7 +23,7 @@ def describe(models: ModelSet) -> Saved:
             arrays.append(dict(stored))
     ledger = models.gate.ledger.describe(models.rows)
     manifest = models.describe() | {"keys": keys, "ledger": {}}
-    return Saved(manifest, [*arrays, dict(ledger)])
+    return Saved(manifest, [*arrays, {**ledger, **models.related.stored()}])
 
 
 def specs_in(manifest: dict[str, Any]) -> list[Spec]:
@@ -65,7 +66,10 @@ def rebuild(saved: Saved, specs: list[Spec]) -> ModelSet:
         _check_indices(engine, models)
         models.engines.setdefault(key, []).append(engine)
     models.keep_records()
-    models.gate.ledger.add_described(saved.arrays[-1])
+    shared = dict(saved.arrays[-1])
+    related = {name: shared.pop(name) for name in list(shared) if name.startswith(PREFIX)}
+    models.gate.ledger.add_described(shared)
+    models.related.restore(saved.manifest["related"], related)
     for key in saved.manifest.get("keys_to_set_back", ()):
         for engine in models.engines[key]:
             engine.rewind(*models.gate.latest(key))

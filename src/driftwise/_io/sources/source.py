@@ -1,9 +1,10 @@
 """Any file or frame as a stream of Arrow tables."""
 
 import copy
+import hashlib
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from driftwise._base.errors import InputError
 from driftwise._config.reading import ReadOptions
+from driftwise._io.databases.query import Query, as_query
 from driftwise._io.parsing.notation import Origin
 from driftwise._io.parsing.remarks import SAMPLE_ROWS
 from driftwise._io.sources.arff import read_arff
@@ -47,10 +49,12 @@ class Source:
         self, data: Any, options: ReadOptions, wanted: Sequence[str] = (), time: str | None = None
     ) -> None:
         check_pandas()
-        self.data, self.options, self.time = data, options, time
+        self.data = data = as_query(data)
+        self.options, self.time = options, time
         self.wanted = [*wanted, *options.renames]
         self.path = os.fspath(data) if isinstance(data, str | os.PathLike) else None
         self.name = {None: "the table", "-": "standard input"}.get(self.path, self.path)
+        self.name = repr(data) if isinstance(data, Query) else self.name
         self.fraction_read: float | None = None
         self.origin = Origin.TYPED
         self.warnings: list[str] = []  # of what had to be guessed in order to read it
@@ -96,6 +100,20 @@ class Source:
             check_last_row(table, self.warnings.append)
             self.warnings += self._bad_lines.warnings()
 
+    @property
+    def title(self) -> str:
+        """For a result; empty for a frame."""
+        return Path(str(self.name)).name if self.path or isinstance(self.data, Query) else ""
+
+    def digest(self) -> str | None:
+        """By which a file, or what a query gives, is known when it comes again."""
+        if isinstance(self.data, Query):
+            return digest_of(self.again())
+        if self.path is None or not Path(self.path).is_file():
+            return None
+        with Path(self.path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
     def again(self) -> Iterator[pa.Table]:
         """A second reading; of a pipe or a reader, nothing."""
         is_stored = self.path is None or Path(self.path).is_file() or Path(self.path).is_dir()
@@ -105,7 +123,9 @@ class Source:
             yield from twin.tables()
 
     def _read(self, stack: ExitStack) -> Iterator[pa.Table]:
-        if is_lazy(self.data):
+        if isinstance(self.data, Query):
+            yield from self.data.tables()
+        elif is_lazy(self.data):
             yield from read_lazily(self.data)
         elif is_reader(self.data):
             yield from read_batches(self.data)
@@ -147,3 +167,13 @@ def _slices(table: pa.Table, source: Source) -> Iterator[pa.Table]:
     for start in range(0, table.num_rows, size):
         source.fraction_read = start / table.num_rows
         yield table.slice(start, size)
+
+
+def digest_of(tables: Iterable[pa.Table]) -> str:
+    """Of the values, however they are batched."""
+    columns: dict[str, Any] = {}
+    for table in tables:
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            digest = columns.setdefault(name, hashlib.sha256(name.encode(errors="replace")))
+            digest.update(f"{repr(column.to_pylist())[1:-1]}, ".encode())
+    return hashlib.sha256(b"".join(one.digest() for one in columns.values())).hexdigest()[:32]

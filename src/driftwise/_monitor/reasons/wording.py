@@ -52,15 +52,12 @@ class Wording:
         return f"{name} ({moved})" if words is None else f"{name} = {words} ({moved})"
 
     def importance(self, reasons: Reasons) -> list[dict[str, Any]]:
-        calendar = self.names.derived_columns()
         sources = [
-            (name, self.names.time_name() if column in calendar else name, size)
-            for column, (name, size) in enumerate(
-                zip(self.columns, reasons.column_sizes.tolist(), strict=False)
-            )
+            (name, self.names.origin_of(name), size)
+            for name, size in zip(self.columns, reasons.column_sizes.tolist(), strict=False)
         ]
         sources += [
-            (feature.name, feature.column, size)
+            (feature.name, self.names.origin_of(feature.column), size)
             for feature, size in zip(self.derived, reasons.derived_sizes.tolist(), strict=False)
         ]
         sources.append((f"the words of {self.text}", self.text, reasons.text_size))

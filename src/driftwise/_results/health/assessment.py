@@ -51,6 +51,11 @@ def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str
     found += [
         Finding("batch", WARNING, None, f"In this batch, {one}", is_gross=True) for one in unfit
     ]
+    found += [
+        Finding("related", WARNING, None, fault, entry["table"], is_gross=True)
+        for entry in findings.related
+        for fault in entry["faults"]
+    ]
     found += input_findings(
         current_alarms(alarms, findings.rows, now, is_failing), findings.notices, findings.rows
     )

@@ -1,17 +1,18 @@
 """`driftwise.forecast`: read the tables, forecast their panel, and put the result together."""
 
 import dataclasses
-import os
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from driftwise._base.errors import InputError
 from driftwise._base.files import check_writable
+from driftwise._config.checks import one_of
 from driftwise._config.settings import Settings, settings_for, takes_options
+from driftwise._io.databases.query import as_query
+from driftwise._io.sources.source import Source
 from driftwise._jobs.cluster.replay import connected
 from driftwise._learners.gradient_trees.library import library
-from driftwise._report.tables import write_tables
+from driftwise._report.tables import destination_of, write_tables
 from driftwise._tools.forecast.method.cases import Aim
 from driftwise._tools.forecast.method.panel import here, on_cluster
 from driftwise._tools.forecast.outcome import forecast_job, predictions_of, view_of
@@ -52,10 +53,10 @@ def forecast(data: Any, target: str | None, **options: Any) -> ForecastResult:
     run, choice = asked.run, asked.choice
     _check(asked)
     path = None if isinstance(run.predictions, bool) else run.predictions
-    if path not in (None, "-"):
-        check_writable(path, data, run.future)
+    inputs = data, run.future, *(spec.data for spec in run.related)
     if run.report:
-        check_writable(run.report, data, run.future, path)
+        check_writable(run.report, *inputs, path)
+    path, data = destination_of(path, run.into, "step", *inputs), as_query(data, run.query)
     library()
     with ExitStack() as stack:
         spread = (
@@ -70,10 +71,11 @@ def forecast(data: Any, target: str | None, **options: Any) -> ForecastResult:
             tuple(choice.quantiles), run.cumulative,
         )  # fmt: skip
         outcome = forecast_job(job, aim, run.totals, spread)
-    name = Path(data).name if isinstance(data, str | os.PathLike) else ""
+    name = Source(data, asked.read).title
     result = ForecastResult(summary_of(outcome), predictions_of(outcome), view_of(outcome, name))
     if path is not None:
-        write_tables([result.predictions], path)
+        names = result.predictions.column_names
+        write_tables([result.predictions], path, names[: names.index("step")])
     if run.report:
         result.report(run.report)
     return result
@@ -86,5 +88,7 @@ def _check(asked: Settings) -> None:
         raise InputError("name the column of dates, times or step numbers with `time`")
     if asked.run.steps is None:
         raise InputError("say how far ahead to forecast with `steps`")
+    if asked.run.every is not None:
+        one_of("every", "hour", "day", "week", "month")(asked.run.every)
     if asked.run.totals and not asked.run.series:
         raise InputError("`totals` sums series, so name their columns with `series`")

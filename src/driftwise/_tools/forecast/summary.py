@@ -140,6 +140,7 @@ def summary_of(outcome: Outcome) -> dict[str, Any]:
         "estimate": "mean" if aim.is_mean else "median",
         "cumulative": aim.is_cumulative,
         "inputs": list(dict.fromkeys(one.name for one in job.panel.inputs)),
+        "attributes": job.attributes,
         "left_out": job.left_out,
         "coverage": aim.coverage,
         "assumption": (

@@ -18,6 +18,7 @@ from driftwise._base.errors import InputError, import_extra
 from driftwise._base.threads import Workers
 from driftwise._config.settings import settings_for, takes_options
 from driftwise._intake.pieces import named_errors
+from driftwise._io.databases.query import as_query
 from driftwise._io.sources.source import Source
 from driftwise._jobs.cluster.replay import connected
 from driftwise._jobs.job import Job
@@ -73,7 +74,7 @@ def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, An
     """
     job = Job.of(settings_for("window", options, target=target))
     import_extra("sklearn", "sklearn")
-    source = Source(data, job.read, job.roles.mentioned, job.roles.time)
+    source = Source(as_query(data, job.run.query), job.read, job.roles.mentioned, job.roles.time)
     estimator, unit, scheduler = job.run.estimator, job.run.unit, job.run.scheduler
     if isinstance(estimator, str):
         estimator = from_import_path(estimator, {})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftwise._compiled.state import Doubles2, Longs
+from driftwise._compiled.state import Doubles, Doubles2, Longs
 from driftwise._tools.forecast.method.smoothing import shifted
 
 
@@ -56,6 +56,7 @@ class Panel:
     calendar: list[Input]
     events: list[Input] = field(default_factory=list)
     groups: list[Longs] = field(default_factory=list)
+    attributes: list[Doubles] = field(default_factory=list)  # each has a value for every series
 
     @property
     def last(self) -> int:
@@ -67,6 +68,7 @@ class Panel:
             values=self.values[rows],
             inputs=[one.take(rows) for one in self.inputs],
             groups=[one[rows] for one in self.groups],
+            attributes=[one[rows] for one in self.attributes],
         )
 
     def chunks(self, cells: int) -> list[slice]:

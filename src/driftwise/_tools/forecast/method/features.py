@@ -90,6 +90,7 @@ def _describe_some(panel: Panel, factors: Doubles2, cases: Cases, aim: Aim) -> D
     for season in panel.seasons[-1:]:
         context.append((cases.seasons_back(values, season) - reference) * per_unit)
     context += [one.cells[0, cases.targets] for one in panel.calendar]
+    context += [one[cases.series] for one in panel.attributes]
     for one in panel.inputs:
         context += _input_features(one, cases, panel.seasons)
     # A method that errs far more than the best, as a profile does under a trend, has less say.

@@ -59,7 +59,7 @@ def panel_of_totals(panel: Panel, levels: list[Longs], are_apart: Any) -> Panel:
     for one, above, below in zip(numbers, cells[::2], cells[1::2], strict=True):
         inputs.append(one._replace(cells=quotient(above, below, np.nan).astype(np.float32)))
     values[guessed >= seen] = np.nan
-    return dataclasses.replace(panel, values=values, inputs=inputs, groups=[])
+    return dataclasses.replace(panel, values=values, inputs=inputs, groups=[], attributes=[])
 
 
 def with_newcomers(totals: Paths, parts: Paths, levels: list[Longs], are_apart: Any) -> Paths:

@@ -22,6 +22,7 @@ from driftwise._io.parsing.names import find_column, find_parts, resolved, resol
 from driftwise._io.sources.source import Source
 from driftwise._tools.forecast.method.backtest import first_origin
 from driftwise._tools.forecast.method.cases import Input, Panel
+from driftwise._tools.forecast.tables.attributes import attributes_of
 from driftwise._tools.forecast.tables.calendar import calendar_events, calendar_inputs
 from driftwise._tools.forecast.tables.history import SeriesHistory
 from driftwise._tools.forecast.tables.inputs import FutureInputs
@@ -45,6 +46,7 @@ class Job:
     ahead: Longs  # how many of the panel's columns ahead each of those is
     left_out: list[str]
     warnings: list[str]
+    attributes: list[str]
 
 
 class _Future:
@@ -142,12 +144,15 @@ def load_job(data: Any, asked: Roles, read: ReadOptions, run: RunOptions, stack:
     with named_errors(source.name):
         first = next(tables := large_tables(source))
         names = first.column_names
-        roles = resolved(asked, names, () if run.future is None else LISTED_ROLES)
+        roles = resolved(
+            asked, names, () if run.future is None and not run.related else LISTED_ROLES
+        )
         out_of_stock = run.out_of_stock and resolved_column(run.out_of_stock, names)
     known = None if run.future is None else _Future(run.future, read, roles, first)
     with named_errors(source.name):
-        if known:  # a listed column may be in either table
+        if known and not run.related:  # a listed column may be in either table
             resolved(roles, list(dict.fromkeys(names + known.first.column_names)))
+        if known:
             roles = dataclasses.replace(roles, category=known.roles.category)
         series, times = (find_parts(one, names) for one in (roles.by, roles.time))
         _check_series(series, times)
@@ -173,15 +178,19 @@ def load_job(data: Any, asked: Roles, read: ReadOptions, run: RunOptions, stack:
     events = calendar_events(timeline, width, roles.holidays)
     groups = [groups_of(list(texts)) for texts in zip(*history.names, strict=True)]
     shared_groups = [one for one in groups if 0 < one.max() < len(one) - 1]
+    attributes, doubts = attributes_of(run.related, series, history.names, asked, read)
+    shared_groups += [one.groups for one in attributes]
+    values = [one.values for one in attributes]
     accounted = (*series, *times, *used, *roles.drop, roles.target, out_of_stock)
     return Job(
         str(roles.target),
         history,
-        Panel(history.values, _seasons(history), inputs, calendar, events, shared_groups),
+        Panel(history.values, _seasons(history), inputs, calendar, events, shared_groups, values),
         coming,
         ahead,
         [name for name in names if name not in accounted],
-        [*rows.warnings, *history.warnings, *_time_warnings(history, roles), *warnings],
+        [*rows.warnings, *history.warnings, *_time_warnings(history, roles), *warnings, *doubts],
+        [one.name for one in attributes],
     )
 
 

@@ -1,0 +1,1 @@
+"""Features of a row from the events of its entity in another table."""

@@ -1,0 +1,187 @@
+"""An entity's events, folded in order of time into a summary, and a row's features from that.
+
+Each entity has a chain of events, and a base: the summary of those that are no longer kept. A
+running summary follows the rows along the chain, and starts again if a row is earlier than it.
+"""
+
+import numpy as np
+
+from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.numerics import copy, fill
+from driftwise._compiled.state import Doubles, Doubles2, Ints, Longs, Longs2, State
+from driftwise._contract.cells import LARGEST_NUMBER, hash_of
+from driftwise._features.related.layout import (
+    AGE,
+    AS_IT_IS,
+    CATEGORY,
+    COUNTS,
+    EVENTS,
+    FIRST_TIME,
+    LAST,
+    LAST_TIME,
+    MEAN_EVENTS,
+    MEANS,
+    NO_SPAN,
+    NUMBER,
+    OVER_SEEN,
+    SEEN,
+    SPANS,
+    SUM_SPANS,
+    SUMS,
+    TOTAL,
+    VALUE,
+    VALUE_COUNT,
+    VALUE_SHARE,
+    VALUE_SPAN,
+)
+
+NONE = 0  # no event has this place, and no entity this number
+UNSTARTED = -1
+UNKNOWN, KNOWN, FORGOTTEN = range(3)  # what the events say of a row's entity at its time
+
+
+class Chains(State):
+    times: Longs
+    entities: Ints
+    cells: Doubles2
+    following: Ints  # the entity's next event
+    heads: Ints  # each entity's first event
+    tails: Ints
+    bases: Doubles2
+    summaries: Doubles2
+    cursors: Ints  # the last event in each summary
+    channels: Longs2  # as `Channel` has them
+    features: Longs2  # (feature, since | place | rule | span | seen)
+    day: float  # the length of the unit of ages and spans
+    fades: Doubles
+
+
+@kernel
+def link(chains: Chains, events: Longs) -> None:
+    """Each takes its place by time, after any of the same time."""
+    for event in events:
+        entity, time = chains.entities[event], chains.times[event]
+        before = chains.tails[entity]
+        if before != NONE and chains.times[before] > time:
+            before, after = NONE, chains.heads[entity]
+            while chains.times[after] <= time:
+                before, after = after, chains.following[after]
+            chains.following[event] = after
+            chains.cursors[entity] = UNSTARTED
+        else:
+            chains.following[event] = NONE
+            chains.tails[entity] = event
+        if before == NONE:
+            chains.heads[entity] = event
+        else:
+            chains.following[before] = event
+
+
+@inlined
+def _set_fades(chains: Chains, summary: Doubles, time: int) -> None:
+    age = max(time - summary[LAST_TIME], 0.0) / chains.day * SPANS[1]
+    for span in range(len(SPANS)):
+        share = age / SPANS[span]
+        chains.fades[span] = np.exp(-share) if share < 20 else 0.0
+
+
+@inlined
+def _add_number(chains: Chains, part: Doubles, number: float) -> None:
+    for index in range(len(SUM_SPANS)):
+        part[SUMS + index] *= chains.fades[SUM_SPANS[index]]
+    if not abs(number) <= LARGEST_NUMBER:
+        return
+    part[SEEN] += 1
+    part[LAST] = number
+    part[TOTAL] += number
+    for index in range(len(MEAN_EVENTS)):
+        part[MEANS + index] += (number - part[MEANS + index]) / min(part[SEEN], MEAN_EVENTS[index])
+    for index in range(len(SUM_SPANS)):
+        part[SUMS + index] += number
+
+
+@kernel
+def _add_event(chains: Chains, summary: Doubles, event: int) -> None:
+    time, cells, fades = chains.times[event], chains.cells[event], chains.fades
+    _set_fades(chains, summary, time)
+    if not summary[EVENTS]:
+        summary[FIRST_TIME] = time
+    summary[EVENTS] += 1
+    summary[LAST_TIME] = time
+    for span in range(len(SPANS)):
+        summary[COUNTS + span] = summary[COUNTS + span] * fades[span] + 1
+    for channel in chains.channels:
+        kind, since, number, category = channel[0], channel[1], channel[3], channel[4]
+        part = summary[channel[2] :]
+        if time < since:
+            continue
+        if kind == NUMBER:
+            _add_number(chains, part, cells[number])
+        elif kind == CATEGORY:
+            if hash_of(cells[category]) >= 0:
+                part[SEEN] += 1
+                part[LAST] = cells[category]
+        elif kind == VALUE:
+            is_it = hash_of(cells[category]) == channel[5]
+            part[VALUE_COUNT] = part[VALUE_COUNT] * fades[VALUE_SPAN] + is_it
+            part[VALUE_SHARE] += (is_it - part[VALUE_SHARE]) / min(summary[EVENTS], MEAN_EVENTS[-1])
+        else:
+            part[0] *= fades[VALUE_SPAN]
+            if hash_of(cells[category]) == channel[5] and abs(cells[number]) <= LARGEST_NUMBER:
+                part[0] += cells[number]
+
+
+@kernel
+def fold(chains: Chains, events: Longs) -> None:
+    """Into the bases, in order of time."""
+    for event in events:
+        _add_event(chains, chains.bases[chains.entities[event]], event)
+
+
+@inlined
+def _advance(chains: Chains, entity: int, limit: int) -> None:
+    summary, cursor = chains.summaries[entity], chains.cursors[entity]
+    if cursor == UNSTARTED or (cursor != NONE and chains.times[cursor] > limit):
+        copy(chains.bases[entity], summary)
+        cursor = NONE
+    event = chains.heads[entity] if cursor == NONE else chains.following[cursor]
+    while event != NONE and chains.times[event] <= limit:
+        _add_event(chains, summary, event)
+        cursor, event = event, chains.following[event]
+    chains.cursors[entity] = cursor
+
+
+@kernel
+def describe(
+    chains: Chains,
+    rows: Longs,
+    entities: Longs,
+    times: Longs,
+    limits: Longs,
+    out: Doubles2,
+    states: Longs,
+) -> None:
+    """Each of the `rows` sees its entity's events up to its limit, and ages them to its time."""
+    for row in rows:
+        entity, limit, values = entities[row], limits[row], out[row]
+        _advance(chains, entity, limit)
+        summary = chains.summaries[entity]
+        fill(values, np.nan)
+        if summary[EVENTS] and summary[LAST_TIME] > float(limit):
+            states[row] = FORGOTTEN
+            continue
+        states[row] = KNOWN if summary[EVENTS] else UNKNOWN
+        _set_fades(chains, summary, times[row])
+        for index in range(len(values)):
+            feature = chains.features[index]
+            value, rule, span = summary[feature[1]], feature[2], feature[3]
+            seen = summary[feature[4]]
+            if limit < feature[0] or (rule != AS_IT_IS and not seen):
+                continue
+            if rule == AGE:
+                value = (times[row] - value) / chains.day
+            elif rule == OVER_SEEN:
+                value /= seen
+            elif span != NO_SPAN:
+                value *= chains.fades[span]
+            values[index] = value

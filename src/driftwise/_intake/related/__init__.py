@@ -1,0 +1,1 @@
+"""Tables that tell of the rows' entities: their events, and their attributes."""

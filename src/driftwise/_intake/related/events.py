@@ -1,0 +1,189 @@
+"""A table of events, each of an entity and a time."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftwise._base.durations import DAY, SECOND
+from driftwise._base.errors import InputError, shown
+from driftwise._base.limits import ENTITIES
+from driftwise._compiled.state import Longs
+from driftwise._config.reading import ReadOptions
+from driftwise._config.roles import Roles
+from driftwise._contract.forecast import NEVER
+from driftwise._contract.learner import NO_TIME
+from driftwise._features.related import layout
+from driftwise._features.related.log import KEPT_EVENTS, EventLog
+from driftwise._features.related.plan import MOST_CATEGORIES, MOST_NUMBERS, NO_COLUMN, Feature
+from driftwise._features.related.summaries import FORGOTTEN, KNOWN
+from driftwise._intake.related.entities import NO_ENTITY
+from driftwise._intake.related.feed import feed_faults, rising_columns
+from driftwise._intake.related.reader import STEPS, Link, Moments
+from driftwise._intake.related.table import Column, Found, RelatedTable, RowsAt
+from driftwise._io.encoder import placed_errors
+from driftwise._io.parsing.names import resolved_column
+from driftwise._io.parsing.remarks import Remarks
+
+_KEPT_ENTITIES = ENTITIES // 2  # past so many, those that have been quiet longest are forgotten
+_LEFT_OUT = "the event is left out"
+
+
+class EventTable(RelatedTable):
+    kind = "events"
+
+    def __init__(self, link: Link, read: ReadOptions) -> None:
+        super().__init__(link, read)
+        self.log = EventLog()
+        self.clocks_from = NEVER  # earlier events are bare dates
+        self.tables_until = NO_TIME  # the latest event that came in a table
+        self.tidied_at = 0
+
+    def describe(self) -> dict[str, Any]:
+        marks = [self.clocks_from, self.tables_until, self.tidied_at]
+        return super().describe() | {"plan": self.log.plan.describe(), "marks": marks}
+
+    def stored(self) -> dict[str, NDArray[Any]]:
+        return self.log.stored()
+
+    def restore(self, saved: dict[str, Any], arrays: Mapping[str, Any]) -> None:
+        super().restore(saved, arrays)
+        self.clocks_from, self.tables_until, self.tidied_at = map(int, saved["marks"])
+        self.log.plan.restore(saved["plan"])
+        self.log.restore(arrays, len(self.entities))
+        self._set_unit()
+
+    def _set_unit(self) -> None:
+        self.log.chains.day = SECOND if self.reader.writing == STEPS else DAY
+
+    def _column_of(self, feature: Feature) -> Column:
+        channel, columns, in_steps = (
+            feature.channel,
+            self.reader.columns,
+            self.reader.writing == STEPS,
+        )
+        category = None if channel.category == NO_COLUMN else columns[channel.category]
+        name = feature.words.format(
+            unit="steps" if in_steps else "days",
+            span=(layout.STEP_SPAN_NAMES if in_steps else layout.SPAN_NAMES)[feature.span],
+            number=channel.number != NO_COLUMN and columns[channel.number].name,
+            category=category and category.name,
+            value=category and category.texts.get(channel.value, f"#{channel.value:x}"),
+        )
+        return Column(name, category if channel.kind == layout.CATEGORY else None)
+
+    def _named_columns(self) -> list[Column]:
+        return list(map(self._column_of, self.log.plan.features()))
+
+    def _append(self, entities: Longs, moments: Moments, cells: Any) -> None:
+        self.clocks_from = int(moments.times[moments.have_clocks].min(initial=self.clocks_from))
+        self.log.append(entities, moments.times, cells)
+
+    def _admit(self, may_repeat: bool) -> tuple[int, int]:
+        before, features = self.log.count, len(self.log.chains.features)
+        self._set_unit()
+        left_out = self.log.admit(may_repeat)
+        self.taken += self.log.count - before
+        if len(self.log.chains.features) != features:
+            self._columns = None
+        return left_out
+
+    def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
+        first, known, absent = self.log.size, len(self.reader.columns), list[str]()
+        for table, numbers in pieces:
+            key, time = (resolved_column(str(one), table.column_names) for one in self.link[2:])
+            with placed_errors(key, numbers):
+                entities = self.entities.numbers_of(table.column(key), self.reader.notation, True)
+            remarks.add(key, _LEFT_OUT, False, numbers, entities == NO_ENTITY, "the key is missing")
+            reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
+            with placed_errors(time, numbers):
+                moments = self.reader.moments(table.column(time), roles, reject)
+            remarks.add(time, _LEFT_OUT, False, numbers, moments.times == NO_TIME, "it has no time")
+            cells = self.reader.cells(table, numbers, roles)
+            absent = self.reader.absent_from(table.column_names)
+            remarks.rows += len(numbers)
+            kept = (entities != NO_ENTITY) & (moments.times != NO_TIME)
+            self._append(entities[kept], Moments(*(part[kept] for part in moments)), cells[kept])
+        times = self.log.chains.times[first : self.log.size]
+        if not len(times):
+            raise InputError("no event has both a key and a time. Check on= and time=")
+        disordered = int((times < np.maximum.accumulate(times)).sum())
+        self.tables_until = max(self.tables_until, int(times.max()))
+        repeats, old = self._admit(True)
+        counted = {
+            "are out of order, and each is placed by its time. If they were recorded later than "
+            "that, the result is flattered": disordered,
+            "had come before, and count once": repeats,
+            "are older than the events that the model keeps in full, and are taken to have come "
+            "before": old,
+        }
+        warnings = [f"{count:,} events {words}" for words, count in counted.items() if count]
+        warnings += [f"the columns {shown(absent, 200)} are absent, and count as missing"] * bool(
+            absent
+        )
+        return warnings + self._column_warnings(known)
+
+    def _column_warnings(self, first: int) -> list[str]:
+        """Of the columns that are new."""
+        names, followed = self.reader.names(), self.log.plan.followed()
+        warnings = [
+            f"column {shown(names[place])} rises with every event, as an id does, so its sums mean "
+            "nothing. Leave it out with `drop`"
+            for place in rising_columns(self.log)
+            if place >= first
+        ]
+        if idle := [
+            name for place, name in enumerate(names) if place >= first and place not in followed
+        ]:
+            warnings.append(
+                f"the columns {shown(idle, 200)} give no features so far: they hold dates or no "
+                f"common value, or come after {MOST_NUMBERS} of numbers or {MOST_CATEGORIES} of "
+                "categories"
+            )
+        return warnings
+
+    def take_one(self, row: Mapping[str, Any], roles: Roles) -> bool:
+        key, time = (self.value_in(row, str(name)) for name in self.link[2:])
+        self.entities.check_room()
+        reader, dates = self.reader, self.reader.timing.reader
+        before = reader.writing, dates.day_first, dates.digits_are_dates
+        try:
+            moments = reader.moment(time, roles)
+            if moments.times[0] == NO_TIME:
+                raise InputError(f"{shown(time)} is no time")
+            cells = reader.cells_of_one(row, roles)
+        except InputError:
+            reader.writing, dates.day_first, dates.digits_are_dates = before
+            raise
+        entity = self.entities.number_of(key, reader.notation, True)
+        self._append(np.array([entity]), moments, cells)
+        # Live events are told apart by their ids, but a table's have none.
+        return not any(self._admit(bool(moments.times[0] <= self.tables_until)))
+
+    def look_up(self, rows: RowsAt) -> Found:
+        # Beside times of day, an event with only a date is known when that day is over.
+        waits = DAY * (rows.have_clocks & (rows.times < self.clocks_from) & (rows.times != NO_TIME))
+        cells, states = self.log.describe(rows.entities, rows.times, rows.times - waits)
+        words = "are older than the events that the model keeps in full, so they get no features"
+        return Found(cells, states == KNOWN, {words: int((states == FORGOTTEN).sum())})
+
+    @property
+    def has_grown(self) -> bool:
+        return self.taken - self.tidied_at >= KEPT_EVENTS
+
+    def tidy(self, clock: int) -> None:
+        self.tidied_at = self.taken
+        self.log.sum_up(clock)
+        if len(self.entities) > _KEPT_ENTITIES:
+            latest = self.log.latest_times(len(self.entities))
+            chosen = np.zeros(len(latest), bool)
+            chosen[np.argsort(latest[1:], kind="stable")[-_KEPT_ENTITIES:] + 1] = True
+            chosen[NO_ENTITY] = True
+            self.log.keep_entities(chosen)
+            self.entities.keep(chosen)
+
+    def faults(self, clock: int) -> list[str]:
+        in_steps = self.reader.writing == STEPS
+        return super().faults(clock) + feed_faults(self.log, self.reader.names(), clock, in_steps)

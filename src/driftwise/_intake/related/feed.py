@@ -1,0 +1,96 @@
+"""Whether a feed of events still looks as it did. It is judged from the events that are kept."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftwise._base.durations import DAY, HOUR, SECOND
+from driftwise._base.errors import shown
+from driftwise._compiled.state import Doubles, Longs
+from driftwise._contract.cells import LARGEST_NUMBER, are_categories
+from driftwise._features.related import layout
+from driftwise._features.related.log import KEPT_EVENTS, EventLog
+
+_FEWEST_TIMES = 20
+_RARE_GAPS = 2  # so many of the longest gaps were outages or slips, and are not usual
+_SILENCE = 1.5  # times the longest usual gap
+_FEWEST_RECENT, _MOST_RECENT, _RECENT_SHARE = 30, 200, 0.05
+_EARLIER_STRETCHES = 20  # each as long as the recent one
+_FAR_FACTOR = 5.0
+_NEARLY_ALL, _AT_MOST_HALF = 0.9, 0.5
+_RISING_EVENTS = 200
+
+
+def _length(ticks: float, in_steps: bool) -> str:
+    size, unit = (
+        (SECOND, "steps") if in_steps else (DAY, "days") if ticks >= 2 * DAY else (HOUR, "hours")
+    )
+    return f"{float(f'{ticks / size:.3g}'):,g} {unit}"
+
+
+def _silence(times: Longs, clock: int, in_steps: bool) -> Iterator[str]:
+    gaps = np.diff(times)
+    if len(gaps := np.sort(gaps[gaps > 0])) >= _FEWEST_TIMES:
+        usual, now = int(gaps[-1 - _RARE_GAPS]), clock - int(times[-1])
+        if now > max(_SILENCE * usual, usual + (0 if in_steps else HOUR)):
+            yield (
+                f"has had no event for {_length(now, in_steps)}, where its usual gaps are at most "
+                f"{_length(usual, in_steps)}. Check that its new events are given"
+            )
+
+
+def _is_sudden(flags: np.ndarray) -> bool:
+    """(stretch, event): nearly all of the last stretch, and of most others at most half."""
+    shares = flags.mean(1)
+    return bool(shares[-1] >= _NEARLY_ALL and np.quantile(shares[:-1], 0.6) <= _AT_MOST_HALF)
+
+
+def _column_fault(name: str, cells: Doubles) -> Iterator[str]:
+    """`cells` are in stretches, the recent one last."""
+    are_numbers = np.abs(cells) <= LARGEST_NUMBER
+    if _is_sudden(~are_numbers & ~are_categories(cells)):
+        yield f"has nearly no {shown(name)} in its latest events, as it did before"
+    elif _is_sudden(~are_numbers):
+        yield f"has text for {shown(name)} in its latest events, and had numbers before"
+    sizes = [
+        np.abs(one[chosen & (one != 0)]) for one, chosen in zip(cells, are_numbers, strict=True)
+    ]
+    middles = [np.median(one) for one in sizes[:-1] if len(one) >= _FEWEST_RECENT / 2]
+    if len(sizes[-1]) >= _FEWEST_RECENT / 2 and len(middles) > 2:
+        now, (low, usual, high) = np.median(sizes[-1]), np.quantile(middles, [0.25, 0.5, 0.75])
+        if now > _FAR_FACTOR * high or now < low / _FAR_FACTOR:
+            yield f"has {shown(name)} around {now:.4g} lately, where {usual:.4g} is usual"
+
+
+def feed_faults(log: EventLog, names: list[str], clock: int, in_steps: bool) -> list[str]:
+    chains, order = log.chains, log.in_order()
+    order = order[chains.times[order] <= clock][-KEPT_EVENTS:]
+    if not len(order):
+        return []
+    faults = list(_silence(chains.times[order], clock, in_steps))
+    size = int(np.clip(_RECENT_SHARE * len(order), _FEWEST_RECENT, _MOST_RECENT))
+    if (count := min(len(order) // size, _EARLIER_STRETCHES + 1)) < 4:
+        return faults
+    # The earlier stretches are spread over all that is kept, so a fault does not soon become usual.
+    starts = np.linspace(0, len(order) - size, count).astype(int)
+    events = order[starts[:, None] + np.arange(size)]
+    owners = chains.entities[events]
+    if _is_sudden((chains.heads[owners] == events) & (chains.bases[owners, layout.EVENTS] == 0)):
+        faults.append(
+            "has hardly a known key in its latest events, and mostly did before. Check how the "
+            "keys are written"
+        )
+    for place in sorted(log.plan.followed() - {-1}):
+        faults += _column_fault(names[place], chains.cells[events, place])
+    return faults
+
+
+def rising_columns(log: EventLog) -> list[int]:
+    """Of whole numbers that count the events."""
+    cells = log.chains.cells[1 : min(log.admitted, _RISING_EVENTS + 1)]
+    if len(cells) < _FEWEST_RECENT:
+        return []
+    with np.errstate(invalid="ignore"):
+        return list(
+            map(int, np.flatnonzero((np.diff(cells, axis=0) > 0).all(0) & (cells % 1 == 0).all(0)))
+        )

@@ -1,0 +1,230 @@
+"""A model set's related tables, and the cells that they add to its rows."""
+
+import collections
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftwise._base.durations import DAY
+from driftwise._base.errors import InputError, shown, unknown
+from driftwise._compiled.state import Doubles2, Flags, Longs
+from driftwise._config.reading import ReadOptions
+from driftwise._contract.cells import HASH_MASK, are_categories
+from driftwise._contract.encoded import Encoded
+from driftwise._contract.learner import NO_TIME
+from driftwise._intake.related.attributes import AttributeTable
+from driftwise._intake.related.events import EventTable
+from driftwise._intake.related.reader import (
+    IN_UTC,
+    STEPS,
+    UNZONED,
+    WITH_OFFSETS,
+    Link,
+    check_alike,
+)
+from driftwise._intake.related.table import Column, Found, RelatedTable, RowsAt
+from driftwise._io.encoder import Encoder, placed_errors
+from driftwise._io.parsing.columns import REMEMBERED_TEXTS, ColumnReader
+from driftwise._io.parsing.names import find_column
+from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE
+
+PREFIX = "related."  # of their arrays' names in a model file
+
+
+class Related:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self.tables: dict[str, RelatedTable] = {}
+        self.rows_have_clocks = False
+        self.doubts: collections.Counter[tuple[str, str]] = collections.Counter()  # of this run
+        self.unknown_keys: dict[str, Any] = {}  # for a table that has known no row's key, one
+        self._latest: tuple[list[Found], bool] = [], False
+
+    def describe(self) -> dict[str, Any]:
+        tables = [table.describe() for table in self.tables.values()]
+        return {"tables": tables, "rows_have_clocks": self.rows_have_clocks}
+
+    def stored(self) -> dict[str, NDArray[Any]]:
+        return {
+            f"{PREFIX}{place}.{name}": array
+            for place, table in enumerate(self.tables.values())
+            for name, array in table.stored().items()
+        }
+
+    def restore(self, saved: dict[str, Any], arrays: Mapping[str, Any]) -> None:
+        self.rows_have_clocks = bool(saved["rows_have_clocks"])
+        for place, entry in enumerate(saved["tables"]):
+            prefix = f"{PREFIX}{place}."
+            own = {
+                name.removeprefix(prefix): one
+                for name, one in arrays.items()
+                if name.startswith(prefix)
+            }
+            table = self.add(Link(**entry["link"]), ReadOptions(decimal=entry["reader"]["decimal"]))
+            table.restore(entry, own)
+            for column in table.columns():
+                self._own(table, column)
+
+    def add(self, link: Link, read: ReadOptions) -> RelatedTable:
+        if link.time and not self.encoder.roles.time:
+            raise InputError(
+                f"the events of {shown(link.name)} need `time`, the column that says when each "
+                "row arrived"
+            )
+        table = self.tables[link.name] = (EventTable if link.time else AttributeTable)(link, read)
+        return table
+
+    def named(self, name: Any) -> RelatedTable:
+        if not isinstance(name, str) or name not in self.tables:
+            raise unknown("related table", name, self.tables)
+        return self.tables[name]
+
+    def key_columns(self) -> list[str]:
+        return list(dict.fromkeys(table.link.on for table in self.tables.values()))
+
+    def column_names(self) -> list[str]:
+        """Of all the tables that have been read, dropped or not."""
+        return [name for table in self.tables.values() for name in table.reader.headings]
+
+    def _own(self, table: RelatedTable, column: Column) -> None:
+        self.encoder.joined[column.name] = table.link.name
+        if not column.is_plain:
+            self.encoder.summaries.add(column.name)
+
+    def _key_column(self, table: RelatedTable, names: list[str]) -> str:
+        if (found := find_column(table.link.on, names)) is None:
+            raise InputError(
+                f"the related table {shown(table.link.name)} is joined on {shown(table.link.on)}, "
+                f"and the rows have no such column. They have {shown(names, 200)}"
+            )
+        return found
+
+    def _rows_writing(self, times: Longs, local_times: Longs) -> str | None:
+        """Single rows do not show whether a time in UTC has no zone."""
+        offset = self.encoder.timing.row_offset
+        if offset is not None:
+            return {NOT_A_DATE: STEPS, NO_ZONE: UNZONED, 0: IN_UTC}.get(offset, WITH_OFFSETS)
+        if (times == NO_TIME).all():
+            return None
+        if (local_times == NO_TIME).all():
+            return STEPS
+        return WITH_OFFSETS if ((local_times != times) & (local_times != NO_TIME)).any() else IN_UTC
+
+    def _joined(
+        self,
+        cells: Doubles2,
+        entities_in: Callable[[RelatedTable], Longs],
+        times: Longs,
+        local_times: Longs,
+        learns: bool,
+    ) -> Doubles2:
+        have_clocks: Flags = (local_times != NO_TIME) & (local_times % DAY != 0)
+        have_clocks = (
+            np.maximum.accumulate(have_clocks) if learns else have_clocks
+        ) | self.rows_have_clocks
+        writing, found = self._rows_writing(times, local_times), []
+        for table in self.tables.values():
+            try:
+                check_alike(table.reader.writing, writing, "the rows'", self.encoder.roles)
+            except InputError as error:
+                raise InputError(f"the related table {shown(table.link.name)}: {error}") from None
+            found.append(table.look_up(RowsAt(entities_in(table), times, local_times, have_clocks)))
+        self._latest = found, bool(have_clocks[-1:].any())
+        values = np.hstack([one.cells for one in found])
+        columns = [(table, one) for table in self.tables.values() for one in table.columns()]
+        positions = self._positions(columns, values, learns or self.encoder.is_watched)
+        joined = np.full((len(cells), len(self.encoder.columns)), np.nan)
+        joined[:, : cells.shape[1]] = cells
+        joined[:, positions[positions >= 0]] = values[:, positions >= 0]
+        for place, (_, column) in enumerate(columns):
+            if column.source and column.source.texts and positions[place] >= 0 and learns:
+                self._remember_texts(positions[place], column.source.texts, values[:, place])
+        return joined
+
+    def _positions(
+        self, columns: list[tuple[RelatedTable, Column]], values: Doubles2, may_add: bool
+    ) -> Longs:
+        """A column is added by the first row that has a value in it, however rows are batched."""
+        encoder = self.encoder
+        positions = np.array([encoder.place_of(one.name) for _, one in columns], np.int64)
+        if may_add and len(new := np.flatnonzero(positions < 0)):
+            cells = np.ascontiguousarray(values[:, new])
+            have_values = ~np.isnan(cells) | are_categories(cells)
+            firsts = zip(have_values.argmax(0).tolist(), new.tolist(), strict=True)
+            for _, place in sorted(
+                itertools.compress(firsts, np.any(have_values, axis=0).tolist())
+            ):
+                table, column = columns[place]
+                positions[place] = encoder.add_column(ColumnReader(column.name, encoder.notation))
+                self._own(table, column)
+        return positions
+
+    def _remember_texts(self, position: int, texts: dict[int, str], cells: Any) -> None:
+        cells, own = np.ascontiguousarray(cells), self.encoder.columns[position].texts
+        for value in dict.fromkeys(
+            (cells.view(np.int64) & HASH_MASK)[are_categories(cells)].tolist()
+        ):
+            if value in texts and len(own) < REMEMBERED_TEXTS:
+                own[value] = texts[value]
+
+    def join(self, rows: pa.Table, numbers: Longs, encoded: Encoded, learns: bool) -> Encoded:
+        def entities_in(table: RelatedTable) -> Longs:
+            name = self._key_column(table, rows.column_names)
+            with placed_errors(name, numbers):
+                entities = table.entities.numbers_of(rows.column(name), self.encoder.notation)
+            if entities.any():
+                self.unknown_keys[table.link.name] = None
+            elif len(keys := rows.column(name).drop_null()):
+                self.unknown_keys.setdefault(table.link.name, keys[0].as_py())
+            return entities
+
+        cells = self._joined(encoded.cells, entities_in, encoded.times, encoded.local_times, learns)
+        for name, found in zip(self.tables, self._latest[0], strict=True):
+            self.doubts.update({(name, words): count for words, count in found.doubts.items()})
+        if learns:
+            self.count_latest()
+        return encoded._replace(cells=cells)
+
+    def join_one(
+        self, row: Mapping[str, Any], cells: list[float], time: int, local_time: int, learns: bool
+    ) -> list[float]:
+        """If the row is then taken in, call `count_latest`."""
+
+        def entities_in(table: RelatedTable) -> Longs:
+            key = row[self._key_column(table, list(row))]
+            return np.array([table.entities.number_of(key, self.encoder.notation)])
+
+        times, local_times = np.array([[time], [local_time]])
+        return list(
+            self._joined(np.array([cells]), entities_in, times, local_times, learns)[0].tolist()
+        )
+
+    def count_latest(self) -> None:
+        found, self.rows_have_clocks = self._latest
+        for table, one in zip(self.tables.values(), found, strict=True):
+            table.count_rows(one.are_matched)
+
+    def tidy(self, clock: int) -> None:
+        for table in self.tables.values():
+            table.tidy(clock)
+
+    def entries(self, clock: int) -> list[dict[str, Any]]:
+        """For the result."""
+        return [
+            {
+                "table": name,
+                "kind": table.kind,
+                "on": table.link.on,
+                "rows": table.taken,
+                "matched": table.matched / table.rows if table.rows else None,
+                "features": [
+                    one.name for one in table.columns() if self.encoder.place_of(one.name) >= 0
+                ],
+                "faults": [f"The related table {shown(name)} {one}" for one in table.faults(clock)],
+            }
+            for name, table in self.tables.items()
+        ]

@@ -1,0 +1,1 @@
+"""SQLite, DuckDB and PostgreSQL: a query in, and a table out."""

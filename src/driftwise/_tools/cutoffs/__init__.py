@@ -1,0 +1,1 @@
+"""From a log of events to rows with outcomes: one for each entity and cut-off."""
