@@ -55,6 +55,7 @@ def cells_of(values, name="since", times=None, cut=None, **options):
         ("2025-03-10T05:00Z", 0.25),
         (datetime.date(2025, 3, 11), -0.5),
         (pd.Timestamp("2025-03-10 05:00", tz="UTC"), 0.25),
+        ("0001-01-01", 739_319.5),
         ("2025-02-30", "2025-02-30"),
         ("3/8/25", "3/8/25"),
         ("never", "never"),
@@ -147,6 +148,12 @@ def test_label_times_of_another_kind_are_refused(is_apart):
         labelled(range(120), HOURS, is_apart)
     with pytest.raises(driftwise.InputError, match="not a date"):
         labelled(HOURS, np.arange(120) + 45_700, is_apart)
+
+
+def test_one_stray_time_does_not_make_steps_into_dates():
+    steps = np.arange(120)
+    result = labelled(np.where(steps == 119, 10**9, steps), steps + 1, is_apart=True)
+    assert result.to_dict()["labels"]["matched"] == 120
 
 
 def holiday_cell(day, region, kind=Encoder):

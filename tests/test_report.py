@@ -210,7 +210,10 @@ def test_a_monitor_of_rare_events_is_judged_by_its_alerts(reader):
     recall, precision = map(number, values.values())
     assert precision == pytest.approx(best.mean(), abs=0.01)
     assert recall == pytest.approx(best.sum() / (frame.y == "fraud").sum(), abs=0.01)
-    assert reading(chart(page, "What the alerts caught"), "End")[1].keys() >= {"recall", "alerts"}
+    assert reading(chart(page, "What the alerts caught"), "End")[1].keys() >= {
+        "share caught",
+        "alerts",
+    }
 
 
 def test_hostile_names_stay_text_and_fit_a_phone(reader):
@@ -296,7 +299,7 @@ def test_a_forecast_has_a_fan_and_figures_for_each_series_and_names_the_hardest(
     figures = [f"{one:.4g}" for one in said[["prediction", "lower", "upper", "risk", "q0.8"]]]
     assert page.locator("#chosen tbody tr").last.locator("td").all_inner_texts() == figures
     fan = page.locator("#chosen .frame")
-    at_end = {"forecast": figures[0], "90% interval": " to ".join(figures[1:3])}
+    at_end = {"forecast": figures[0], "90% interval": " to ".join(figures[1:3]), "q0.8": figures[4]}
     assert reading(fan, "End") == ("2025-02-21", at_end)
     assert reading(fan, "Home") == ("2025-01-01", {"actual": f"{sold[HOSTILE][0]:g}"})
     assert page.evaluate("[...charts].some((one) => one.shown.series[1].y[47] === null)")

@@ -102,6 +102,11 @@ def test_words_around_a_reference_number_are_text_but_not_for_old_models(text, i
     assert (looks_like_text(text), looks_like_prose(text)) == (is_text, False)
 
 
+def test_a_class_with_a_stray_full_stop_is_questioned():
+    result = driftwise.evaluate({"a": [1, 2, 3], "y": ["ok", "bad", "ok."]}, "y", model="sgd")
+    assert any("both 'ok' and 'ok.'" in warning for warning in result.warnings)
+
+
 def test_no_escape_code_reaches_the_terminal(tmp_path):
     path = tmp_path / "\x1b[31m.jsonl"
     path.write_text(json.dumps({"a\x9b2J\n\u202e": 1, "b": 2}))

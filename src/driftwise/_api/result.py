@@ -94,11 +94,11 @@ class Result:
         with atomic(path) as file:
             file.write(page)
 
-    def _page(self) -> str:
+    def _page(self, is_live: bool = False) -> str:
         from driftwise._report.page import render_page
 
         return render_page(
-            summary_in_flags(self._summary), self._findings, self._totals, self._name
+            summary_in_flags(self._summary), self._findings, self._totals, self._name, is_live
         )
 
     def _repr_html_(self) -> str:

@@ -43,7 +43,7 @@ def announce_compiling() -> None:
 
 @contextmanager
 def progress_bar(
-    activity: str = "starting",
+    activity: str = "starting", noun: str = "row"
 ) -> Iterator[Callable[[int, float | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
@@ -60,8 +60,11 @@ def progress_bar(
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(activity, total=None)
-        yield lambda rows, share: bar.update(
-            task, description=f"{rows:,} rows", completed=share or 0, total=share and 1
+        yield lambda count, share: bar.update(
+            task,
+            description=f"{count:,} {noun}{'s' * (count != 1)}",
+            completed=share or 0,
+            total=share and 1,
         )
 
 

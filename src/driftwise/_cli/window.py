@@ -11,14 +11,16 @@ def window(file: File, **options: Any) -> None:
     """How much history your own model should train on, and how often to retrain it."""
     from driftwise._report.advice import advice_parts
     from driftwise._report.terminal import show
-    from driftwise._tools.window.search import advise_window
+    from driftwise._tools.window.search import advice_on
 
     if "estimator" in options:
         sys.path.append(".")  # the user's own module may be in the current folder
     json = options.pop("json", False)
-    with progress_bar("fitting"):
-        advice = advise_window(file, options.pop("target", None), **options)
+    with progress_bar("reading", "fit") as progress:
+        advice = advice_on(file, options.pop("target", None), options, progress)
     warn(advice["warnings"])
+    if report := options.get("report"):
+        print(f"driftwise: wrote {report}", file=sys.stderr)
     if json:
         print_json(advice)
     else:

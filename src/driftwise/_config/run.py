@@ -183,7 +183,7 @@ class RunOptions(Checked):
     )  # fmt: skip
     report: Any = option(
         None, Path, "OUT.html", "Write a report that works offline.",
-        f"{LEARNING} label inspect forecast", python_lacks="stream label inspect",
+        f"{LEARNING} label inspect forecast window", python_lacks="stream label inspect",
     )  # fmt: skip
     period: str | None = option(
         None, str, "day|week|month", "Of the figures by period. The default suits the run.",

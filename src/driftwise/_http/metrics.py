@@ -8,8 +8,8 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from driftwise._report.sentences import loss_name
 from driftwise._results.health.findings import STATUSES
+from driftwise._results.measures import loss_name
 
 _LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _ALARM_KINDS = ("error", "input", "score")

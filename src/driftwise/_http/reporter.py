@@ -21,7 +21,7 @@ def main() -> None:
             form, findings = pickle.load(sys.stdin.buffer)
             result = Result(pickle.loads(findings))
             if form == "page":
-                text = result._page()
+                text = result._page(is_live=True)
             else:  # read back with the non-finite as null, since JSON has no word for them
                 plain = json.loads(
                     json.dumps(summary_in_flags(result.to_dict())), parse_constant=lambda _: None

@@ -173,7 +173,7 @@ def _foreign_predictions(encoder: Encoder, sample: Encoded) -> Iterator[str]:
 
 
 def label_doubts(encoder: Encoder, task_is_given: bool) -> Iterator[str]:
-    """Classes that may be numbers, badly written."""
+    """Classes that may be numbers or other classes, badly written."""
     name, labels = str(encoder.roles.target), encoder.labels.values
     texts = [text for text in map(text_of, labels) if not readings(text)]
     if 0 < len(texts) <= (len(labels) - len(texts)) / 2 and not encoder.gives_labels:
@@ -183,6 +183,12 @@ def label_doubts(encoder: Encoder, task_is_given: bool) -> Iterator[str]:
         )
     elif not task_is_given:
         yield from _amounts(name, texts, '`task="classify"`')
+    for text in texts:
+        if text.endswith(".") and text[:-1] in texts:
+            yield (
+                f"column {shown(name)} has both {shown(text[:-1])} and {shown(text)}, which count "
+                "as different classes. If they mean one thing, make them alike"
+            )
 
 
 def shared_times(

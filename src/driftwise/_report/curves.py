@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._config.budgets import budget_in
 from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.metrics.scores import ODDS_BINS
 from driftwise._report.document import listed
-from driftwise._report.stretches import Stretches
+from driftwise._report.reviewing import per_words
 from driftwise._report.views import means
 from driftwise._results.course import FIRST_ROW, FIRST_TIME
 from driftwise._results.findings import Findings
 from driftwise._results.minimax import mistake_slack
-from driftwise._results.tally import Tally, ranked_weights
+from driftwise._results.review import catches
+from driftwise._results.tally import Tally
 
-_DAY = 86_400.0
 _ODDS_BINS_A_DOUBLING = 32
 _CALIBRATED_CLASSES = 12
 _CHANCE_BINS = 10
@@ -72,33 +71,21 @@ def reliability(lead: Tally, is_quantity: bool) -> dict[str, Any] | None:
     return {name: listed(values, 7) for name, values in curve.items()} if len(kept) else None
 
 
-def budget_curve(
-    summary: dict[str, Any], lead: Tally, name: str, whole: Stretches, is_dated: bool
-) -> dict[str, Any] | None:
+def budget_curve(summary: dict[str, Any], lead: Tally) -> dict[str, Any] | None:
     """Precision and recall at every threshold, by the alerts that it would raise."""
-    if (weights := ranked_weights(lead, name)) is None:
+    if not (review := summary.get("review")) or (found := catches(lead, review["class"])) is None:
         return None
-    positives, negatives = weights[0][::-1], weights[1][::-1]
-    are_used = positives + negatives > 0
-    hits, raised = np.cumsum(positives)[are_used], np.cumsum(positives + negatives)[are_used]
-    budget, period = budget_in(summary["alert_budget"]) if "alert_budget" in summary else (0, 0)
-    seconds = period / 1e6 or _DAY
-    periods = (whole.ends.max() - whole.starts.min()) / seconds if is_dated else 0
-    unit = "a day" if seconds == _DAY else f"in {summary['alert_budget'].partition('/')[2]}"
-    if periods < 1:
-        periods, unit, budget = summary["rows"] / 1000, "in 1,000 rows", 0
+    (raised, hits), model = found, summary["models"][0]
     curve = {
-        "name": name,
-        "unit": f"alerts {unit}",
-        "alerts": listed(raised / raised[-1] * summary["rows"] / periods),
+        "name": review["class"],
+        "unit": f"alerts {per_words(review)}",
+        "alerts": listed(raised / raised[-1] * review["rows"]),
         "precision": listed(hits / raised),
         "recall": listed(hits / hits[-1]),
-        "budget": budget * max(len(summary.get("keys", ())), 1),
+        "budget": review["budgets"][1]["alerts"] * (review["basis"] == "budget"),
     }
-    model = summary["models"][0]
-    if model.get("alert_precision") is not None and name == summary.get("positive"):
-        reached = [model["alerts"] / periods, model["alert_precision"], model["alert_recall"]]
-        curve["reached"] = reached
+    if model.get("alert_precision") is not None and review["all"]["rate"]:
+        curve["reached"] = [review["all"]["rate"], model["alert_precision"], model["alert_recall"]]
     return curve
 
 
@@ -107,7 +94,7 @@ def _along(findings: Findings, key: str | None, rows: Any, is_dated: bool) -> di
     if not is_dated or key is None or not len(spans := findings.courses[key].spans):
         return {"x": listed(rows, _AXIS_DIGITS), "axis": "row"}
     known, times = spans[:, FIRST_ROW : FIRST_ROW + 2], spans[:, FIRST_TIME : FIRST_TIME + 2]
-    seconds = np.interp(rows, known.ravel(), times.ravel()) / 1e6
+    seconds = findings.local_clock.local(np.interp(rows, known.ravel(), times.ravel())) / 1e6
     return {"x": listed(seconds, _AXIS_DIGITS), "axis": "time"}
 
 

@@ -16,10 +16,10 @@ import numpy as np
 from markupsafe import Markup
 
 from driftwise._base.errors import InputError
-from driftwise._report.sentences import figure
+from driftwise._results.figures import counted, figure
 
 _BOKEH_SCRIPTS = ("bokeh.min.js", "bokeh-api.min.js")
-_SHARED_SCRIPTS = ("format.js", "plot.js", "chart.js", "table.js", "page.js")
+_SHARED_SCRIPTS = ("format.js", "plot.js", "gestures.js", "chart.js", "table.js", "page.js")
 _COMPRESSION = 4  # higher levels take twice the time to save a twentieth
 _EXACT_BELOW = 1e15  # whole numbers beyond this are shorter with an exponent
 
@@ -60,7 +60,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": figure, "count": lambda number: f"{number:,.0f}"}
+    environment.filters |= {
+        "figure": figure,
+        "counted": counted,
+        "count": lambda number: f"{number:,.0f}",
+    }
     return environment
 
 

@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 
 from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._report.document import document, listed
+from driftwise._report.grids import Grid, first_of
 from driftwise._report.overview import BAD, GOOD, PLAIN, Card, Concern, headline
-from driftwise._report.sentences import figure
+from driftwise._results.figures import counted, figure
 
-_MOST_NUMBERS = 400_000  # in all the fan charts, which keeps the page under 8 MB
+_MOST_NUMBERS = 300_000  # in all the fan charts, which keeps the page under 8 MB
 _MOST_SERIES = 20_000  # likewise, in the table
-_DIGITS, _AXIS_DIGITS = 7, 13
+_DIGITS, _AXIS_DIGITS = 10, 13
+_LISTED_STEPS = 16
 _TIE = 0.01  # of the naive error; within this, chance decides
 
 
@@ -41,7 +43,7 @@ def _places(times: pa.Array) -> np.ndarray:
     return np.asarray(times.to_numpy(False).astype("datetime64[ms]").astype(float) / 1000)
 
 
-def _series(view: ForecastView, is_cumulative: bool) -> dict[str, Any]:
+def _series(view: ForecastView, is_cumulative: bool, totals: int) -> dict[str, Any]:
     """The table's rows and the fans. The largest and the hardest series come first, in turn."""
     said, steps = view.figures["prediction"], len(view.coming)
     means = said[:, -1] / steps if is_cumulative else said.mean(1)
@@ -49,6 +51,7 @@ def _series(view: ForecastView, is_cumulative: bool) -> dict[str, Any]:
         np.argsort(np.argsort(-one, kind="stable")) for one in (abs(means), view.relative_risks)
     ]
     order = np.argsort(np.minimum(ranks[0], ranks[1] + 0.5), kind="stable")[:_MOST_SERIES]
+    are_totals = order >= len(view.labels) - totals
     recent = np.ma.masked_invalid(view.actual[:, -steps:]).mean(1)
     changes = np.ma.filled((means - recent) / abs(recent), np.nan)
     numbers = np.column_stack(
@@ -67,6 +70,7 @@ def _series(view: ForecastView, is_cumulative: bool) -> dict[str, Any]:
     return {
         "columns": columns,
         "rows": [[view.labels[at], *listed(numbers[at], _DIGITS)] for at in order],
+        "totals": np.flatnonzero(are_totals).tolist(),
         "past": listed(_places(view.past), _AXIS_DIGITS),
         "coming": listed(_places(view.coming), _AXIS_DIGITS),
         "fans": [
@@ -79,17 +83,46 @@ def _series(view: ForecastView, is_cumulative: bool) -> dict[str, Any]:
     }
 
 
+def _line(label: str, figures: dict[str, Any]) -> list[str]:
+    scaled = [figures["scaled_error"], figures["naive_scaled_error"]]
+    shares = figures["coverage"], *figures["quantiles"].values()
+    return [
+        label,
+        *("–" if value is None else f"{value:.3f}" for value in scaled),
+        figure(figures["mae"]),
+        figure(figures["mean_risk"]),
+        *(figure(one, as_share=True) for one in shares),
+        f"{figures['forecasts']:,}",
+    ]
+
+
+def backtest_grid(summary: dict[str, Any]) -> Grid:
+    backtest, steps = summary["backtest"], summary["backtest"]["steps"]
+    places = np.unique(np.linspace(0, len(steps) - 1, _LISTED_STEPS).round().astype(int))
+    rows = [*(_line(str(steps[at]["step"]), steps[at]) for at in places), _line("all", backtest)]
+    if (of_totals := summary["totals_backtest"]) and of_totals["forecasts"]:
+        rows.append(_line("totals", of_totals))
+    header = ["step", "scaled error", "naive", "MAE", "mean risk", "coverage"]
+    header += [*(f"≤ {name}" for name in backtest["quantiles"]), "forecasts"]
+    title = (
+        f"Backtest of {backtest['series']:,} series from {counted(backtest['origins'], 'origin')}"
+    )
+    return Grid(f"{title}, by step{first_of(len(places), len(steps))}", header, rows)
+
+
 def _cards(summary: dict[str, Any]) -> list[Card]:
     backtest, question = summary["backtest"], "How good is it?"
     if not backtest["forecasts"]:
         clause = "The history is too short to test the forecast"
         return [Card("quality", question, "Not known", "There is no backtest.", PLAIN, clause)]
     detail = (
-        f"is how far it was off, on average over {backtest['forecasts']:,} forecasts of values "
-        "that are already known (the backtest's MAE)."
+        f"is how far it was off, on average over {counted(backtest['forecasts'], 'forecast')} "
+        "of values that are already known (the backtest's MAE)."
     )
-    cards = [Card("quality", question, figure(backtest["mae"]), detail)]
     is_mean = summary["estimate"] == "mean"
+    if is_mean and backtest["total_ratio"] is not None:
+        detail += f" They summed to {figure(backtest['total_ratio'], True)} of those values."
+    cards = [Card("quality", question, figure(backtest["mae"]), detail)]
     measure = "rmse" if is_mean else "scaled_error"
     ours, naive = backtest[measure], backtest[f"naive_{measure}"]
     rival = f"the value {summary['season']:,} steps before" if summary["season"] else "the last one"
@@ -120,9 +153,13 @@ def render_forecast_page(summary: dict[str, Any], view: ForecastView) -> str:
         "axis": "time" if pa.types.is_temporal(view.coming.type) else "step",
         "target": summary["target"],
         "coverage": summary["coverage"],
-        "series": _series(view, summary["cumulative"]),
+        "series": _series(view, summary["cumulative"], summary["totals"]),
         "figures": list(view.figures),
         "cumulative": summary["cumulative"],
+        "quantiles": {
+            name: listed([step["quantiles"][name] for step in steps], _DIGITS)
+            for name in summary["backtest"]["quantiles"]
+        },
         "steps": {
             figure_name: listed([step[figure_name] for step in steps], _DIGITS)
             for figure_name in ("step", "scaled_error", "naive_scaled_error", "mae", "coverage")
@@ -136,6 +173,7 @@ def render_forecast_page(summary: dict[str, Any], view: ForecastView) -> str:
         summary=summary,
         shown=data,
         cards=cards,
+        grid=backtest_grid(summary),
         headline=headline(cards),
         concerns=[Concern(f"Warning: {text}.") for text in summary["warnings"]],
     )

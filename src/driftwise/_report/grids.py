@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from driftwise._report.sentences import figure, loss_name, moment
+from driftwise._config.checks import quantile_name
+from driftwise._contract.task import MEASURE_TITLES
+from driftwise._report.sentences import moment
+from driftwise._results.figures import apart, figure
+from driftwise._results.measures import has_alerts, loss_name, ranked_keys, sought_class
 
-LISTED, _LISTED_SEGMENTS = 12, 6
-
+LISTED, _LISTED_SEGMENTS, _LISTED_MEMORIES = 12, 6, 6
 
 _OF_MEANS = [
     ("RMSE", "rmse", figure),
@@ -18,6 +21,11 @@ class Grid(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+
+
+def first_of(shown: int, count: int) -> str:
+    """For the title of a list that is cut."""
+    return f" ({shown:,} of {count:,})" if shown < count else ""
 
 
 def _fixed(value: float | None) -> str:
@@ -39,7 +47,7 @@ def model_grid(summary: dict[str, Any]) -> Grid:
             ("error", "error", _share),
             ("balanced error", "balanced_error", _share),
             ("mean risk", "mean_risk", _share),
-            ("log loss", "log_loss", _fixed),
+            ("log loss", "log_loss", figure),
             ("AUC", "auc", _fixed),
         ]
     if "average_precision" in summary["models"][0]:
@@ -49,11 +57,19 @@ def model_grid(summary: dict[str, Any]) -> Grid:
         ("κ vs no-change", "kappa_no_change", _fixed),
     ]
     columns += [("seconds", "seconds", lambda seconds: f"{seconds:.2f}")]
-    rows = [
-        [model["name"], *(show(model.get(key)) for _, key, show in columns)]
-        for model in summary["models"]
+    models = summary["models"]
+    cells = [
+        apart(values) if show is figure else list(map(show, values))
+        for _, key, show in columns
+        for values in [[model.get(key) for model in models]]
     ]
+    rows = [[model["name"], *row] for model, *row in zip(models, *cells, strict=True)]
     return Grid("Models, over all rows", ["model", *(title for title, _, _ in columns)], rows)
+
+
+def _totals(figures: dict[str, Any]) -> dict[str, str]:
+    names = ("predicted_total", "actual_total")
+    return dict(zip(names, apart([figures.get(name) for name in names]), strict=True))
 
 
 def period_grid(summary: dict[str, Any], most: int) -> Grid:
@@ -67,15 +83,19 @@ def period_grid(summary: dict[str, Any], most: int) -> Grid:
         shown = [*periods[: last + 1][-(most // 2 + 1) :], *periods[last + 1 :][-(most // 2) :]]
     columns: list[tuple[str, str, Any]] = [
         ("rows", "rows", "{:,}".format), ("labelled", "labelled", "{:,}".format),
-        ("error", "error", _share), ("log loss", "log_loss", _fixed), ("AUC", "auc", _fixed),
+        ("error", "error", _share), ("log loss", "log_loss", figure), ("AUC", "auc", _fixed),
         *(_OF_MEANS if summary.get("estimate") == "mean" else [("MAE", "mae", figure)]),
         ("mean risk", "mean_risk", _share if is_share else figure),
-        ("alerts", "alerts", "{:,}".format), ("right", "alert_precision", _share),
+        ("alerts", "alerts", "{:,}".format), ("share real", "alert_precision", _share),
+        ("share caught", "alert_recall", _share),
     ]  # fmt: skip
     columns = [one for one in columns if periods and one[1] in periods[0]]
-    rows = [[one["start"], *(show(one[key]) for _, key, show in columns)] for one in shown]
-    cut = f", {len(shown)} of {len(periods):,}" if len(shown) < len(periods) else ""
-    title = f"Lately, by {summary['period']}{cut}"
+    rows = [
+        [one["start"], *(totals.get(key) or show(one[key]) for _, key, show in columns)]
+        for one in shown
+        for totals in [_totals(one)]
+    ]
+    title = f"Lately, by {summary['period']}{first_of(len(shown), len(periods))}"
     return Grid(title, [f"{summary['period']} from", *(name for name, _, _ in columns)], rows)
 
 
@@ -89,13 +109,16 @@ def segment_grid(summary: dict[str, Any]) -> Grid:
         [
             one["segment"],
             f"{one['labelled']:,}",
-            *(show(one[key]) for _, key, show in _OF_MEANS[1:]),
+            *_totals(one).values(),
+            f"{one['predicted_total'] / one['actual_total'] - 1:+,.1%}"
+            if one["actual_total"] > 0
+            else "–",
         ]
         for one in segments[:_LISTED_SEGMENTS]
     ]
-    cut = f", the {len(rows)} furthest off of {len(segments)}" * (len(rows) < len(segments))
-    header = ["segment", "labelled", *(title for title, _, _ in _OF_MEANS[1:])]
-    return Grid(f"Recent totals by segment{cut}", header, rows)
+    header = ["segment", "labelled", *(title for title, _, _ in _OF_MEANS[1:]), "off by"]
+    cut = first_of(len(rows), len(segments))
+    return Grid(f"Recent totals by segment, the furthest apart first{cut}", header, rows)
 
 
 def class_grid(summary: dict[str, Any]) -> Grid:
@@ -119,26 +142,82 @@ def class_grid(summary: dict[str, Any]) -> Grid:
 
 
 def key_grid(summary: dict[str, Any]) -> Grid:
-    keys, name = (
-        sorted(summary.get("keys", []), key=lambda entry: -entry["models"][0]["scored"]),
-        loss_name(summary),
-    )
+    keys, sought, name = ranked_keys(summary), sought_class(summary), loss_name(summary)
+
+    def figures(entry: dict[str, Any]) -> dict[str, str]:
+        lead, count = entry["models"][0], {f"{sought} rows": f"{entry['count']:,.0f}"}
+        if has_alerts(summary):
+            alerts = {
+                "alerts": f"{lead['alerts']:,}",
+                "share real": _share(lead["alert_precision"]),
+            }
+            return {"share caught": _share(entry["value"])} | count | alerts
+        if sought:
+            return {"average precision": _fixed(entry["value"])} | count
+        values = apart([model[name] for model in entry["models"]], name == "error")
+        return {one["name"]: value for one, value in zip(entry["models"], values, strict=True)}
+
     rows = [
-        [
-            entry["key"],
-            f"{entry['models'][0]['scored']:,}",
-            *(figure(model[name], name == "error") for model in entry["models"]),
-        ]
+        [entry["key"], f"{entry['models'][0]['scored']:,}", *figures(entry).values()]
         for entry in keys[:LISTED]
     ]
-    title = f"{name.capitalize() if name == 'error' else name.upper()} by key" + (
-        f", the {LISTED} largest of {len(keys):,}" if len(keys) > LISTED else ""
-    )
-    return Grid(
-        title,
-        [summary.get("by", ""), "scored", *(model["name"] for model in summary["models"])],
-        rows,
-    )
+    titles = list(figures(keys[0])) if keys else [""]
+    noun = titles[0] if sought else MEASURE_TITLES[name]
+    title = f"Keys by {noun}, worst first{first_of(len(rows), len(keys))}"
+    return Grid(title, [summary.get("by", ""), "scored", *titles], rows)
+
+
+def quantile_grid(summary: dict[str, Any]) -> Grid:
+    rows = [
+        [
+            quantile_name(one["level"]),
+            *map(_share, (one["level"], one["below"], one["at_most"])),
+            figure(one["pinball_loss"]),
+        ]
+        for one in summary["models"][0].get("quantiles", [])
+    ]
+    return Grid("Quantiles", ["quantile", "aim", "under it", "at or under", "pinball loss"], rows)
+
+
+def challenger_grid(summary: dict[str, Any]) -> Grid:
+    entries, lead = summary.get("challengers", []), summary["models"][0]["name"]
+    rows = [
+        [
+            one["name"],
+            f"{one['rows']:,}",
+            *apart([one["loss"], one["first_model_loss"]]),
+            one["verdict"],
+        ]
+        for one in entries
+    ]
+    noun = MEASURE_TITLES[entries[0]["measure"]] if entries else ""
+    header = ["challenger", "rows in common", f"its {noun}", f"that of {lead}", "verdict"]
+    return Grid("Challengers", header, rows)
+
+
+def related_grid(summary: dict[str, Any]) -> Grid:
+    importance = summary["models"][0].get("importance", [])
+    rows = [
+        [
+            one["table"],
+            one["kind"],
+            one["on"] if isinstance(one["on"], str) else ", ".join(one["on"]),
+            f"{one['rows']:,}",
+            _share(one["matched"]),
+            f"{len(one['features']):,}",
+            _share(sum(shares) if importance else None),
+        ]
+        for one in summary.get("related", [])
+        for shares in [[f["share"] for f in importance if table_of_input(summary, f) is one]]
+    ]
+    header = ["table", "holds", "joined on", "rows read", "matched", "features", "importance"]
+    return Grid("Related tables", header, rows)
+
+
+def table_of_input(summary: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any] | None:
+    """The related table that an entry of the importance comes from."""
+    tables = summary.get("related", [])
+    return next((one for one in tables if entry["column"] in one["features"]), None)
 
 
 def audit_grid(summary: dict[str, Any]) -> Grid:
@@ -174,7 +253,9 @@ def change_grid(summary: dict[str, Any]) -> Grid:
         [
             change["feature"],
             change["class"],
-            f"{change['moved']:+.3g}",
+            "see its alarm"
+            if change["has_alarm"]
+            else f"{'+' * (change['moved'] > 0)}{figure(change['moved'])}",
             f"{change['distance']:.2f}",
             f"{change['speed']:.2g}",
             moment(change),
@@ -191,10 +272,17 @@ def change_grid(summary: dict[str, Any]) -> Grid:
         "around",
         "beyond chance",
     ]
-    return Grid("What changed", header, rows)
+    return Grid(f"The clearest moves{first_of(len(rows), len(summary['changes']))}", header, rows)
 
 
 def memory_grid(summary: dict[str, Any]) -> Grid:
-    memories = summary["models"][0].get("memories", [])[:6]
-    rows = [[one["name"], f"{one['rows']:,}", figure(one["share"], True)] for one in memories]
-    return Grid("Memories relied on now", ["expert", "rows", "share"], rows)
+    memories = summary["models"][0].get("memories", [])
+    rows = [
+        [one["name"], f"{one['rows']:,}", figure(one["share"], True)]
+        for one in memories[:_LISTED_MEMORIES]
+    ]
+    return Grid(
+        f"Memories relied on now{first_of(len(rows), len(memories))}",
+        ["expert", "rows", "share"],
+        rows,
+    )

@@ -4,15 +4,19 @@ import datetime
 from typing import Any, NamedTuple
 
 from driftwise._learners.catalogue import BASELINES, OUTSIDE
+from driftwise._report.reviewing import per_words
 from driftwise._report.sentences import (
+    alarm_losses,
     beats_chance,
-    figure,
+    days_words,
     finding_words,
-    loss_name,
-    rare_class,
+    moment,
+    rate_words,
 )
 from driftwise._report.stretches import Stretches
 from driftwise._results.alarms import alarm_words
+from driftwise._results.figures import apart, counted, figure
+from driftwise._results.measures import loss_name, rare_class
 
 GOOD, BAD, PLAIN = "good", "bad", "plain"
 _HEALTH_WORDS = {
@@ -23,6 +27,7 @@ _HEALTH_WORDS = {
 }
 _TOLD_WARNINGS = 40
 _TOLD_KEYS = 3
+_POOR_MATCH = 0.5
 _FEW_LABELS = 100  # a share from fewer is uncertain by ten points
 _DAYS_WITHOUT_CLOCK = 14 * 86_400  # over a longer run, the time of day is clutter
 
@@ -39,6 +44,7 @@ class Card(NamedTuple):
 class Concern(NamedTuple):
     text: str
     target: str = ""  # the id of what shows more
+    severity: str = ""
 
 
 def model_name(summary: dict[str, Any], model: dict[str, Any]) -> str:
@@ -61,15 +67,19 @@ def place_words(place: float, whole: Stretches, is_dated: bool) -> str:
     return time.date().isoformat() if is_long else time.isoformat(" ", "minutes")
 
 
+def _judged(model: dict[str, Any]) -> int:
+    return int(model["scored"] - model["before_any_label"])
+
+
 def _quality(summary: dict[str, Any]) -> Card:
     lead, question = summary["models"][0], "How good is it?"
-    loss, labelled = (
-        lead[loss_name(summary)],
-        f"{lead['scored'] - lead['before_any_label']:,} labelled rows",
-    )
+    loss, labelled = lead[loss_name(summary)], counted(_judged(lead), "labelled answer")
     if loss is None:
-        clause = "No row has been scored yet, so the model cannot be judged"
-        detail = f"It takes labels to tell. Rows without one: {summary['unlabelled']['rows']:,}."
+        clause = "No answer has had its label yet, so the model cannot be judged"
+        detail = (
+            "It takes a row that was answered first, and labelled afterwards. Rows that wait for a "
+            f"label: {summary['unlabelled']['rows']:,}."
+        )
         return Card("quality", question, "Not known yet", detail, PLAIN, clause)
     if summary["task"] == "regress":
         detail = f"is how far a prediction was off, on average over {labelled} (the MAE)."
@@ -80,9 +90,13 @@ def _quality(summary: dict[str, Any]) -> Card:
         return Card("quality", question, figure(loss), detail)
     if lead.get("alert_recall") is not None:
         detail = (
-            f"of the {summary.get('positive')} rows were caught by its {lead['alerts']:,} alerts. "
-            f"Of the alerts with labels, {figure(lead['alert_precision'], True)} were right."
+            f"of the {summary.get('positive')} rows were caught by its "
+            f"{counted(lead['alerts'], 'alert')}."
         )
+        if lead["alert_precision"] is not None:
+            detail += (
+                f" Of the alerts with labels, {figure(lead['alert_precision'], True)} were real."
+            )
         if "cost" in lead:
             detail += f" Alerts and misses cost {figure(lead['cost'])}."
         return Card("quality", question, figure(lead["alert_recall"], True), detail)
@@ -130,7 +144,7 @@ def _comparison(summary: dict[str, Any]) -> Card | None:
         return Card("baseline", question, "Not compared", detail, PLAIN, clause)
     detail = (
         f"than the best simple rule, {model_name(summary, best)}, which is "
-        f"{'wrong on' if as_share else 'off by'} {figure(best[name], as_share)}"
+        f"{'wrong on' if as_share else 'off by'} {apart([lead[name], best[name]], as_share)[1]}"
         f"{' of rows' * as_share}."
     )
     if lead["beats_baselines"]:
@@ -142,10 +156,38 @@ def _comparison(summary: dict[str, Any]) -> Card | None:
     return Card("baseline", question, answer, detail, BAD, "It does no better than a simple rule")
 
 
+def _standing_rises(summary: dict[str, Any]) -> dict[int, dict[str, Any]]:
+    """The alarms on the loss that bear on the present, by their numbers."""
+    numbered = enumerate(summary["alarms"], 1)
+    return {number: one for number, one in numbered if one["current"] and one["kind"] == "error"}
+
+
 def _health(summary: dict[str, Any]) -> Card:
     health = summary["health"]
     answer, tone, clause = _HEALTH_WORDS[health["status"]]
+    if health["status"] != "failing" and (rises := _standing_rises(summary)):
+        noun, first = "MAE" if summary["task"] == "regress" else "error", next(iter(rises.values()))
+        scope = (
+            f" for {counted(len(rises), 'key')}" if "key" in first else f" since {moment(first)}"
+        )
+        clause, tone = f"Its {noun} has been higher{scope}", BAD
+        answer += ", with an alarm" * (health["status"] != "warning")
     return Card("health", "How is it doing now?", answer, f"{health['message']}.", tone, clause)
+
+
+def _workload(summary: dict[str, Any]) -> Card | None:
+    if "all" not in (review := summary.get("review", {})):
+        return None
+    whole, latest = review["all"], review.get("lately")
+    real = counted(whole["real"], "was", "were")
+    detail = f"Of the {whole['labelled']:,.0f} with labels, {real} real."
+    if latest:
+        detail += (
+            f" Lately, {days_words(latest['start'], latest['end'])}, it was {latest['real']:,.0f} "
+            f"of {latest['labelled']:,.0f}."
+        )
+    answer = f"{rate_words(whole['rate'])} {per_words(review)}"
+    return Card("alerts", "How many alerts?", answer, detail)
 
 
 def _expectation(summary: dict[str, Any]) -> Card | None:
@@ -157,20 +199,20 @@ def _expectation(summary: dict[str, Any]) -> Card | None:
     if (
         waiting["expected_loss"] is not None
         and waiting["rows"]
-        and summary["models"][0]["scored"]
+        and _judged(summary["models"][0])
         and is_telling
     ):
         is_doubted = bool(summary["health"]["findings"])
         detail = (
-            f"is the {noun} to expect on the {waiting['rows']:,} rows that have no label yet, if "
-            f"{waiting['assumes']}." + " Its health puts that in doubt." * is_doubted
+            f"is the {noun} to expect on the {counted(waiting['rows'], 'row')} with no label yet, "
+            f"if {waiting['assumes']}." + " Its health puts that in doubt." * is_doubted
         )
         return Card("next", "What to expect?", figure(waiting["expected_loss"], as_share), detail)
     if not has_limit:
         return None
     detail = (
-        f"is the limit on the {noun} of the next {outlook['block_size']:,} labels. On any stream, "
-        f"about {outlook['confidence']:.0%} of such limits hold in the long run; "
+        f"is the limit on the {noun} of the next {counted(outlook['block_size'], 'label')}. "
+        f"On any stream, about {outlook['confidence']:.0%} of such limits hold in the long run; "
         f"{outlook['blocks'] - outlook['exceeded']:,} of {outlook['blocks']:,} have so far."
     )
     return Card("next", "What to expect?", f"≤ {figure(outlook['limit'], as_share)}", detail)
@@ -186,16 +228,15 @@ def cards(summary: dict[str, Any]) -> list[Card]:
             )
             for card in past
         ]
-    return list(filter(None, (_health(summary), *past, _expectation(summary))))
+    last = _workload(summary) or _expectation(summary)
+    return list(filter(None, (_health(summary), *past, last)))
 
 
 def headline(shown: list[Card]) -> str:
-    """Of a model that is failing, no good word about its past."""
-    health, *others = (card for card in shown if card.clause)
-    told = [
-        card for card in others if card.tone == BAD or health.answer != _HEALTH_WORDS["failing"][0]
-    ]
-    return " ".join(f"{card.clause}." for card in (health, *told))
+    """While something is wrong now, no good word about the past."""
+    first, *others = (card for card in shown if card.clause)
+    told = [card for card in others if card.tone == BAD or first.tone != BAD]
+    return " ".join(f"{card.clause}." for card in (first, *told))
 
 
 def alarm_title(alarm: dict[str, Any], summary: dict[str, Any]) -> str:
@@ -207,25 +248,53 @@ def alarm_title(alarm: dict[str, Any], summary: dict[str, Any]) -> str:
 
 
 def harm_words(alarm: dict[str, Any], as_share: bool) -> str:
-    before, after = (figure(alarm[f"loss_{side}"], as_share) for side in ("before", "after"))
+    before, after = alarm_losses(alarm, as_share)
     if alarm["hurt"] is None:
         return "Labels have not yet shown whether it hurts."
     return f"The {'error' if as_share else 'MAE'} went from {before} to {after}."
 
 
 def _health_concerns(summary: dict[str, Any]) -> list[Concern]:
-    """A finding that is an alarm leads to that alarm's chart."""
+    """Findings and standing alarms on the loss, by severity and then the latest first."""
+    rises, found = _standing_rises(summary), []
     numbers = {
-        (alarm["kind"], alarm["feature"]): number
-        for number, alarm in reversed(list(enumerate(summary["alarms"], 1)))
+        (alarm["kind"], alarm["feature"], alarm["since"]): number
+        for number, alarm in enumerate(summary["alarms"], 1)
     }
-    return [
-        Concern(finding_words(one), f"alarm-{number}" if number else "")
-        for one in summary["health"]["findings"]
-        for number in [
-            numbers.get((one["kind"] if one["kind"] != "skill" else "error", one["feature"]))
-        ]
+    for one in summary["health"]["findings"]:
+        number = numbers.get((one["kind"], one["feature"], one["since"]))
+        if (
+            one["kind"] == "skill"
+            and one["severity"] == "failing"
+            and "by" not in summary
+            and rises
+        ):
+            number = rises.popitem()[0]
+        found.append(
+            Concern(finding_words(one), f"alarm-{number}" if number else "", one["severity"])
+        )
+    alarms = [
+        Concern(
+            f"{alarm_title(alarm, summary)} (since {moment(alarm)}). "
+            f"{harm_words(alarm, summary['task'] == 'classify')}",
+            f"alarm-{number}",
+            "alarm",
+        )
+        for number, alarm in rises.items()
     ]
+    failing = sum(one.severity == "failing" for one in found)
+    return [
+        *found[:failing],
+        *_first_of(alarms, _TOLD_KEYS, "such alarm", "alarms"),
+        *found[failing:],
+    ]
+
+
+def _first_of(found: list[Concern], most: int, noun: str, target: str = "") -> list[Concern]:
+    if len(found) <= most:
+        return found
+    rest = Concern(f"Not listed: {counted(len(found) - most, f'more {noun}')}.", target)
+    return [*found[:most], rest]
 
 
 def _key_concerns(summary: dict[str, Any]) -> list[Concern]:
@@ -237,7 +306,7 @@ def _key_concerns(summary: dict[str, Any]) -> list[Concern]:
     if not losers:
         return []
     worst = ", ".join(key for _, key in sorted(losers)[:_TOLD_KEYS])
-    count = f"{len(losers):,} of the {len(summary['keys']):,} keys"
+    count = f"{len(losers):,} of {counted(len(summary['keys']), 'key')}"
     lead_in = ", most of all" if len(losers) > _TOLD_KEYS else ":"
     return [Concern(f"A simple rule does better for {count}{lead_in} {worst}.", "keys")]
 
@@ -251,6 +320,17 @@ def concerns(summary: dict[str, Any], neglected: list[str]) -> list[Concern]:
         for entry in lead["audit"]
         if not entry["held"]
     ]
-    if 0 < lead["scored"] < _FEW_LABELS:
-        found.append(Concern(f"With {lead['scored']:,} labelled rows, every figure is rough."))
-    return found + [Concern(f"Warning: {text}.") for text in summary["warnings"][:_TOLD_WARNINGS]]
+    if 0 < _judged(lead) < _FEW_LABELS:
+        found.append(
+            Concern(f"With {counted(lead['scored'], 'labelled row')}, every figure is rough.")
+        )
+    found += [
+        Concern(
+            f"The table {one['table']} knew only {figure(one['matched'], True)} of the rows.",
+            "related",
+        )
+        for one in summary.get("related", [])
+        if one["matched"] is not None and one["matched"] < _POOR_MATCH
+    ]
+    warnings = [Concern(f"Warning: {text}.") for text in summary["warnings"]]
+    return found + _first_of(warnings, _TOLD_WARNINGS, "warning")

@@ -3,26 +3,28 @@
 import datetime
 from typing import Any
 
+from driftwise._config.checks import quantile_name
 from driftwise._config.spelling import in_flags
+from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._learners.catalogue import BASELINES
 from driftwise._monitor.metrics import trail
-from driftwise._report import curves, grids, overview, sections, views
+from driftwise._report import curves, grids, overview, rankings, reviewing, sections, views
 from driftwise._report.document import document
 from driftwise._report.sentences import (
     bounds,
-    challengers,
     label_notes,
     moment,
     neglected_classes,
-    rare_class,
+    state_words,
     totals_and_shares,
 )
-from driftwise._report.stretches import Stretches, are_dated, overlaid
+from driftwise._results.alarms import beginning
 from driftwise._results.course import Course
 from driftwise._results.findings import Findings
+from driftwise._results.measures import period_measure, rare_class
 from driftwise._results.tally import Tally
 
-_LISTED_PERIODS = 14
+_LISTED_PERIODS, _LISTED_COLUMNS = 14, 12
 _LISTED_ALARMS = 100  # each brings the data of its charts
 
 
@@ -38,7 +40,7 @@ def _subject(alarm: dict[str, Any], course: Course) -> str | int | None:
 
 
 def _alarms_and_columns(
-    summary: dict[str, Any], findings: Findings, groups: list[sections.Group], is_dated: bool
+    summary: dict[str, Any], findings: Findings, groups: list[sections.Group], shown: views.Views
 ) -> dict[str, Any]:
     """The alarms and the inputs that can be opened, and the values that they point to."""
     places: dict[tuple[str, str | int], int] = {}
@@ -52,8 +54,8 @@ def _alarms_and_columns(
     for alarm in summary["alarms"][:_LISTED_ALARMS]:
         key = alarm.get("key", findings.largest_key)
         place = alarm["row"]
-        if is_dated and alarm["time"]:
-            place = datetime.datetime.fromisoformat(alarm["time"]).timestamp()
+        if shown.is_dated and alarm["time"]:
+            place = beginning(alarm["since"]) / 1e6
         alarms.append(
             {
                 "at": place,
@@ -63,11 +65,13 @@ def _alarms_and_columns(
                 "before": alarm["loss_before"],
                 "after": alarm["loss_after"],
                 "hurt": alarm["hurt"],
-                "ended": alarm["ended"],
+                "ended": not alarm["current"],
                 "column": place_of(key, _subject(alarm, findings.courses[key])),
             }
         )
-    inputs = [place_of(findings.largest_key, group.column) for group in groups]
+    inputs = [
+        place_of(findings.largest_key, None if one.is_table else one.column) for one in groups
+    ]
     outputs: dict[str | int, str] = {
         trail.PREDICTIONS: "the model's predictions",
         trail.SCORES: "the model's probability",
@@ -75,52 +79,68 @@ def _alarms_and_columns(
     columns = []
     for key, subject in places:
         course = findings.courses[key]
-        view = views.column_view(
-            course.columns[subject], Stretches.of(course, is_dated), len(places)
-        )
+        view = views.column_view(course.columns[subject], shown.stretches(key), len(places))
         columns.append(view | {"name": outputs.get(subject, subject)})
     return {"alarms": alarms, "inputs": inputs, "columns": columns}
 
 
-def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally], name: str) -> str:
-    courses, lead = dict(sorted(findings.courses.items())), summary["models"][0]
-    is_quantity, rare = summary["task"] == "regress", rare_class(summary)
-    is_dated = are_dated(list(courses.values()))
-    whole = overlaid([Stretches.of(course, is_dated) for course in courses.values()])
-    only, sought = None if findings.by else courses[findings.largest_key], summary.get("positive")
-    sought, groups = sought or rare, sections.importance_groups(lead)
+def _made_now() -> dict[str, Any]:
+    now = datetime.datetime.now(datetime.UTC)
+    return {"iso": now.isoformat(timespec="seconds"), "text": f"{now:%Y-%m-%d %H:%M:%S} UTC"}
+
+
+def render_page(
+    summary: dict[str, Any],
+    findings: Findings,
+    totals: list[Tally],
+    name: str,
+    is_live: bool = False,
+) -> str:
+    lead, is_quantity = summary["models"][0], summary["task"] == "regress"
+    rare, worst = rare_class(summary), summary.get("worst", {})
+    has_log_loss = not is_quantity and bool(rare or summary.get("challengers"))
+    shown = views.Views(findings, has_log_loss, worst.get("period"))
+    is_dated, whole = shown.is_dated, shown.whole
+    sought, every_group = summary.get("positive") or rare, sections.importance_groups(summary)
+    groups = every_group[:_LISTED_COLUMNS]
     data = {
         "axis": "time" if is_dated else "row",
         "regress": is_quantity,
         "target": summary["target"] or "the target",
         "sought": sought,
+        "measure": period_measure(summary),
         "coverage": findings.risk.coverage,
+        "quantiles": [[quantile_name(level), level] for level in findings.task.quantiles],
         "models": [
             {"name": overview.model_name(summary, model), "rule": model["name"] in BASELINES}
             for model in summary["models"]
         ],
-        "whole": views.whole_view(whole, only, is_dated, is_quantity, bool(rare)),
+        "whole": shown.of_whole(),
         "calibration": curves.calibration(totals[0], sought),
-        "budget": sought and curves.budget_curve(summary, totals[0], sought, whole, is_dated),
+        "budget": curves.budget_curve(summary, totals[0]),
         "reliability": curves.reliability(totals[0], is_quantity),
         "accumulated": curves.accumulated(summary, findings, totals[0], is_dated),
+        "trees": next(
+            (one for one in lead.get("memories", []) if one["name"] == Booster.name), None
+        ),
         "drift": curves.drift(findings, is_dated),
-    } | _alarms_and_columns(summary, findings, groups, is_dated)
+    } | _alarms_and_columns(summary, findings, groups, shown)
     if findings.by and findings.rows:
-        alarmed = {alarm["key"] for alarm in summary["alarms"][:_LISTED_ALARMS]}
-        by_key = views.key_views(courses, alarmed, is_dated, is_quantity, bool(rare))
-        data["keys"] = sections.key_table(summary, courses)
-        data["keys"]["views"] = [by_key[entry["key"]] for entry in summary["keys"]]
-    cards = overview.cards(summary)
+        by_key = shown.of_keys({alarm["key"] for alarm in summary["alarms"][:_LISTED_ALARMS]})
+        data["keys"] = rankings.key_table(summary, findings)
+        data["keys"]["views"] = [by_key[key] for key, *_ in data["keys"]["rows"]]
+    cards, (segments, segments_since) = overview.cards(summary), rankings.segment_losses(findings)
     period = [whole.starts.min(), whole.ends.max()] if is_dated else []
     return document(
         "result.html",
-        ("over-time.js", "curves.js", "result.js"),
+        ("calendar.js", "in-view.js", "over-time.js", "curves.js", "live.js", "result.js"),
         data,
         name=name,
         summary=summary,
         lead=lead,
         shown=data,
+        made=_made_now() if is_live else None,
+        zone=findings.local_clock.name,
         period=[overview.place_words(place, whole, is_dated) for place in period],
         cards=cards,
         headline=overview.headline(cards),
@@ -130,20 +150,29 @@ def render_page(summary: dict[str, Any], findings: Findings, totals: list[Tally]
             | {
                 "words": overview.alarm_title(alarm, summary),
                 "when": moment(alarm),
+                "state": state_words(alarm),
                 "harm": overview.harm_words(alarm, not is_quantity),
             }
             for alarm in summary["alarms"][:_LISTED_ALARMS]
         ],
         groups=groups,
-        confusion=sections.confusion(summary, courses),
+        unlisted_groups=every_group[_LISTED_COLUMNS:],
+        segments_since=segments_since and moment({"since": segments_since}),
+        recall_notes=reviewing.recall_notes(summary),
+        confusion=sections.confusion(summary, findings.courses),
         notes=label_notes(summary),
         promises=totals_and_shares(summary),
-        challengers=challengers(summary),
         bounds=bounds(summary),
         grids={
             "models": grids.model_grid(summary),
             "periods": grids.period_grid(summary, _LISTED_PERIODS),
             "segments": grids.segment_grid(summary),
+            "segment_losses": segments,
+            "raised": reviewing.raised_grid(summary),
+            "budgets": reviewing.budget_grid(summary),
+            "quantiles": grids.quantile_grid(summary),
+            "challengers": grids.challenger_grid(summary),
+            "related": grids.related_grid(summary),
             "classes": grids.class_grid(summary),
             "audit": grids.audit_grid(summary),
             "changes": grids.change_grid(summary),

@@ -3,58 +3,72 @@
 from typing import Any
 
 from driftwise._config.checks import quantile_name
-from driftwise._contract.task import MEASURE_TITLES, task_named
+from driftwise._contract.task import MEASURE_TITLES
 from driftwise._learners.catalogue import BASELINES
 from driftwise._results.alarms import alarm_words
+from driftwise._results.figures import apart, counted, figure
+from driftwise._results.measures import loss_name, rare_class
 
 _TOLD_ALARMS = 4
 _TOLD_FEATURES = 3
 _BLIND_SHARE = 0.02
-_COMMON_SHARE = 0.95
 _CLEAR_LIFT, _LUCKY_ROWS = 1.3, 1.0
 _FEW_ROWS = 20
 _TIED_SHARE = 0.01
 _NEGLECTED = 0.7  # of the coverage over all rows
 
 
-def loss_name(summary: dict[str, Any]) -> str:
-    return task_named(summary["task"], summary.get("estimate")).measure
-
-
-def figure(value: float | None, as_share: bool = False) -> str:
-    if value is None:
-        return "–"
-    return (
-        f"{value:.1%}"
-        if as_share
-        else f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e12
-        else f"{value:.4g}"
-    )
-
-
 def moment(event: dict[str, Any]) -> str:
-    """When a change or an alarm began."""
-    if not event["time"]:
-        return f"row {event['row']:,}"
-    return str(event["time"][:16].replace("T", " ").removesuffix(" 00:00"))
+    """When a finding, a change or an alarm began."""
+    since = event["since"]
+    return f"row {since:,}" if isinstance(since, int) else str(since).replace("T", " ")
+
+
+def days_words(first: str, last: str) -> str:
+    return first if first == last else f"{first} to {last}"
+
+
+def rate_words(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 1000 else f"{rate:.1f}" if rate >= 1 else f"{rate:.2g}"
+
+
+def state_words(alarm: dict[str, Any]) -> str:
+    if alarm["current"]:
+        return "It still stands."
+    return "It has since passed." if alarm["ended"] else "It is now history."
+
+
+def alarm_losses(alarm: dict[str, Any], as_share: bool) -> list[str]:
+    return apart([alarm["loss_before"], alarm["loss_after"]], as_share)
 
 
 def _alarms(summary: dict[str, Any]) -> list[str]:
     as_share, lines = summary["task"] == "classify", []
     noun = "error" if as_share else "MAE"
     for alarm in summary["alarms"][:_TOLD_ALARMS]:
-        before, after = (figure(alarm[f"loss_{side}"], as_share) for side in ("before", "after"))
+        before, after = alarm_losses(alarm, as_share)
         effect = {
             True: f": the {noun} went from {before} to {after}",
             False: f", with no clear harm: the {noun} was {before} before and {after} after",
             None: "; labels have not yet shown whether that hurts",
         }[alarm["hurt"]]
-        ending = " It has since passed." * alarm["ended"]
-        lines.append(f"Alarm: {alarm_words(alarm)} from {moment(alarm)}{effect}.{ending}")
+        lines.append(
+            f"Alarm: {alarm_words(alarm)} from {moment(alarm)}{effect}. {state_words(alarm)}"
+        )
     if (more := len(summary["alarms"]) - _TOLD_ALARMS) > 0:
         lines.append(f"Further alarms, in the report and in the JSON: {more:,}.")
     return lines
+
+
+def _worst(summary: dict[str, Any]) -> list[str]:
+    if not (worst := summary.get("worst")) or not worst["periods"]:
+        return []
+    measure, periods = worst["measure"], worst["periods"]
+    values = apart([one["value"] for one in periods], measure == "error")
+    noun = MEASURE_TITLES.get(measure) or f"{summary['positive']} rows missed"
+    parts = (f"{one['start']} ({value})" for one, value in zip(periods, values, strict=True))
+    plural = "s" * (len(periods) > 1)
+    return [f"Its worst {worst['period']}{plural}, by {noun}: {', '.join(parts)}."]
 
 
 def _unlabelled(summary: dict[str, Any]) -> list[str]:
@@ -63,7 +77,7 @@ def _unlabelled(summary: dict[str, Any]) -> list[str]:
         return []
     is_doubtful = bool(summary["health"]["findings"])
     return [
-        f"On the {waiting['rows']:,} rows with no label yet, expect "
+        f"On the {counted(waiting['rows'], 'row')} with no label yet, expect "
         f"{'an error' if as_share else 'an MAE'} of {figure(waiting['expected_loss'], as_share)}, "
         f"if {waiting['assumes']}." + " Its health puts that in doubt." * is_doubtful
     ]
@@ -71,15 +85,21 @@ def _unlabelled(summary: dict[str, Any]) -> list[str]:
 
 def neglected_classes(summary: dict[str, Any]) -> list[str]:
     lead = summary["models"][0]
-    return [
-        f"Sets held the truth for only {one['coverage']:.0%} of the class {name}. "
+    lines = [
+        f"Sets held the truth for only {figure(one['coverage'], True)} of the class {name}. "
         "`cover_each_class=True` would cover every class."
         for name, one in lead.get("classes", {}).items()
         if one["coverage"] is not None
         and one["support"] >= _FEW_ROWS
         and one["coverage"] < _NEGLECTED * lead["coverage"]
         and all(entry["bound"] != "class_coverage" for entry in lead["audit"])
-    ][:_TOLD_ALARMS]
+    ]
+    if (more := len(lines) - _TOLD_ALARMS) > 0:
+        return [
+            *lines[:_TOLD_ALARMS],
+            f"So it is for {counted(more, 'more class', 'more classes')}.",
+        ]
+    return lines
 
 
 def _verdict(model: dict[str, Any]) -> str:
@@ -88,17 +108,6 @@ def _verdict(model: dict[str, Any]) -> str:
     return (
         "ties with, and does no better than," if model["ties_baselines"] else "does no better than"
     )
-
-
-def rare_class(summary: dict[str, Any]) -> str | None:
-    """The class to judge by, where one is so common that the error rate says little."""
-    classes = summary["models"][0].get("classes", {})
-    supports = {name: one["support"] for name, one in classes.items() if one["support"]}
-    if len(supports) < 2 or max(supports.values()) < _COMMON_SHARE * sum(supports.values()):
-        return None
-    commonest, second, *_ = sorted(supports, key=lambda name: -supports[name])
-    positive = summary.get("positive")
-    return str(positive if positive in supports.keys() - {commonest} else second)
 
 
 def beats_chance(model: dict[str, Any], rare: str) -> tuple[float, float, bool]:
@@ -115,8 +124,8 @@ def _ranking(model: dict[str, Any], rare: str) -> str:
     verdict = "better" if is_better else "not clearly better"
     return (
         f"Over all rows, {model['name']} finds the class {rare} {verdict} than chance: its "
-        f"average precision is {own:.3f}, against {share:.3f}. Only {share:.2%} of rows are "
-        f"{rare}, so the error rate says little"
+        f"average precision is {own:.3f}, against {share:.3g}. Only {figure(share, True)} of "
+        f"rows are {rare}, so the error rate says little"
         + ("; by that it ties with the trivial baselines." if model["ties_baselines"] else ".")
     )
 
@@ -125,9 +134,8 @@ def _alerts(summary: dict[str, Any]) -> list[str]:
     lead, lines = summary["models"][0], []
     if "alerts" in lead:
         budget = summary.get("alert_budget", "").replace("/1d", "/d")
-        lines.append(
-            f"It raised {lead['alerts']:,} alerts{f' on a budget of {budget}' * bool(budget)}."
-        )
+        budget = f" on a budget of {budget}{' for each key' * ('keys' in summary)}" * bool(budget)
+        lines.append(f"It raised {counted(lead['alerts'], 'alert')}{budget}.")
     if lead.get("alert_precision") is not None:
         lines[-1] += (
             f" Of those with labels, {figure(lead['alert_precision'], True)} were "
@@ -150,7 +158,7 @@ def label_notes(summary: dict[str, Any]) -> list[str]:
     if "assumed" in summary:
         late = summary["late_labels"]
         lines.append(
-            f"{summary['assumed']:,} rows took the assumed label."
+            f"{counted(summary['assumed'], 'row')} took the assumed label."
             + f" For {late:,} of them another came too late." * bool(late)
         )
     if any(summary.get("labels", {}).values()):
@@ -161,7 +169,7 @@ def label_notes(summary: dict[str, Any]) -> list[str]:
 
 def _importance(summary: dict[str, Any]) -> list[str]:
     entries = summary["models"][0].get("importance", [])[:_TOLD_FEATURES]
-    parts = "; ".join(f"{one['feature']} ({one['share']:.0%})" for one in entries)
+    parts = "; ".join(f"{one['feature']} ({figure(one['share'], True)})" for one in entries)
     return [f"What moves its answers most: {parts}."] if entries else []
 
 
@@ -183,17 +191,16 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     best, noun = min(baselines, key=lambda model: model[key] or 0), MEASURE_TITLES[key]
     return [
         f"Over all rows, {model['name']} {_verdict(model)} the "
-        f"trivial baselines: its {noun} is {figure(model[key], key == 'error')}, against "
-        f"{figure(best[key], key == 'error')} for {best['name']}."
+        f"trivial baselines: its {noun} is {own}, against {other} for {best['name']}."
         for model in models
         if "beats_baselines" in model
+        for own, other in [apart([model[key], best[key]], key == "error")]
     ]
 
 
 def finding_words(finding: dict[str, Any]) -> str:
-    since = finding["since"]
-    when = f"row {since:,}" if isinstance(since, int) else str(since).replace("T", " ")
-    return f"{finding['message']}{f' (since {when})' * (since is not None)}."
+    when = "" if finding["since"] is None else f" (since {moment(finding)})"
+    return f"{finding['message']}{when}."
 
 
 def health_lines(summary: dict[str, Any]) -> list[str]:
@@ -212,9 +219,10 @@ def challengers(summary: dict[str, Any]) -> list[str]:
         else:
             verdict = one["verdict"] + (" from" if "different" in one["verdict"] else " than")
             measure = MEASURE_TITLES[one["measure"]]
+            own, other = apart([one["loss"], one["first_model_loss"]])
             lines.append(
                 f"{one['name']} is {verdict} {lead} on the same {one['rows']:,} rows: its "
-                f"{measure} is {figure(one['loss'])}, against {figure(one['first_model_loss'])}."
+                f"{measure} is {own}, against {other}."
             )
     return lines
 
@@ -222,10 +230,8 @@ def challengers(summary: dict[str, Any]) -> list[str]:
 def totals_and_shares(summary: dict[str, Any]) -> list[str]:
     lead, lines = summary["models"][0], []
     if summary.get("estimate") == "mean" and lead["rmse"] is not None:
-        lines.append(
-            f"Its predictions add up to {figure(lead['predicted_total'])}, and the actual values "
-            f"to {figure(lead['actual_total'])}."
-        )
+        said, actual = apart([lead["predicted_total"], lead["actual_total"]])
+        lines.append(f"Its predictions add up to {said}, and the actual values to {actual}.")
     for one in lead.get("quantiles", []):
         if one["share"] is not None:
             has_ties = one["at_most"] - one["below"] > _TIED_SHARE
@@ -243,17 +249,17 @@ def _outlook(summary: dict[str, Any]) -> list[str]:
     if outlook["limit"] is None or (as_share and outlook["limit"] >= 1):
         return []
     return [
-        f"Over the next {outlook['block_size']:,} labels, expect "
+        f"Over the next {counted(outlook['block_size'], 'label')}, expect "
         f"{'an error' if as_share else 'an MAE'} of at "
         f"most {figure(outlook['limit'], as_share)} ({outlook['confidence']:.0%} limit; earlier "
-        f"ones were exceeded in {outlook['exceeded']:,} of {outlook['blocks']:,} blocks)."
+        f"ones were exceeded in {outlook['exceeded']:,} of {counted(outlook['blocks'], 'block')})."
     ]
 
 
 def _changes(summary: dict[str, Any]) -> list[str]:
     announced: dict[str, Any] = {}
     for change in summary["changes"]:
-        if change["announced"]:
+        if change["announced"] and not change["has_alarm"]:
             announced.setdefault(change["feature"], change)
     scope = f" for the largest key, {summary['largest_key']}" if "by" in summary else ""
     if not announced:
@@ -262,6 +268,7 @@ def _changes(summary: dict[str, Any]) -> list[str]:
             if summary["changes"] and not summary["alarms"]
             else []
         )
+    else_ = "else " * any(change["has_alarm"] for change in summary["changes"])
     parts = [
         f"{change['feature']} {'rose' if change['moved'] > 0 else 'fell'} by "
         f"{figure(abs(change['moved']))} "
@@ -269,7 +276,7 @@ def _changes(summary: dict[str, Any]) -> list[str]:
         + f"around {moment(change)}"
         for change in list(announced.values())[:3]
     ]
-    return [f"What changed most{scope}: {'; '.join(parts)}."]
+    return [f"What {else_}changed most{scope}: {'; '.join(parts)}."]
 
 
 def _minimax_bound(model: dict[str, Any], entry: dict[str, Any]) -> str:
@@ -283,9 +290,9 @@ def _minimax_bound(model: dict[str, Any], entry: dict[str, Any]) -> str:
     risk = model["mean_minimax_risk"]
     mean = "" if risk is None else f", at a mean minimax risk of {figure(risk, True)}"
     return (
-        f"The minimax bound {subject} {verdict}: {entry['observed']:,.0f} mistakes against at most "
-        f"{entry['promised']:,.0f}, with {figure(model['certified'], True)} of rows "
-        f"certified{mean}. It assumes that {entry['assumes']}."
+        f"The minimax bound {subject} {verdict}: {counted(entry['observed'], 'mistake')} "
+        f"against at most {entry['promised']:,.0f}, with {figure(model['certified'], True)} of "
+        f"rows certified{mean}. It assumes that {entry['assumes']}."
     )
 
 
@@ -310,6 +317,7 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     return [
         *_alarms(summary),
         *_standing(summary),
+        *_worst(summary),
         *totals_and_shares(summary),
         *challengers(summary),
         *_alerts(summary),

@@ -8,6 +8,7 @@ import numpy as np
 from driftwise._compiled.state import Doubles, Doubles2, Doubles3
 from driftwise._monitor.metrics import trail
 from driftwise._results.course import FIRST_ROW, FIRST_TIME, LAST_TIME, Course
+from driftwise._results.local_clock import LocalClock
 
 _MOST_SHARED_STRETCHES = 256
 _DRAWABLE_MICROSECONDS = (-3e16, 2.5e17)  # the years that have four digits
@@ -32,6 +33,11 @@ class Stretches(NamedTuple):
         first, unit = (FIRST_TIME, 1e6) if is_dated else (FIRST_ROW, 1)
         starts, ends = course.spans[:, first : first + 2].T / unit
         return cls(starts, ends, course.sums, course.losses)
+
+    def on(self, clock: LocalClock) -> "Stretches":
+        """Of dated stretches."""
+        starts, ends = clock.local(1e6 * np.array([self.starts, self.ends])) / 1e6
+        return self._replace(starts=starts, ends=ends)
 
     def at_most(self, count: int) -> "Stretches":
         if len(self.starts) <= count:

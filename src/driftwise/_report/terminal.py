@@ -16,11 +16,15 @@ from driftwise._report.grids import (
     key_grid,
     model_grid,
     period_grid,
+    related_grid,
     segment_grid,
 )
-from driftwise._report.sentences import figure, health_lines, sentences
+from driftwise._report.reviewing import budget_grid, raised_grid, recall_notes
+from driftwise._report.sentences import health_lines, sentences
+from driftwise._results.figures import counted, figure
 
 _LISTED_COLUMNS, _LISTED_PERIODS = 15, 7
+_TOLD_SHARE = 0.001
 
 
 def printable(text: str) -> str:
@@ -61,18 +65,18 @@ def _column_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  {kind}: {', '.join(columns[:_LISTED_COLUMNS])}{more}"
     if summary["cells"]["missing"] or summary["pending"]:
         yield (
-            f"  {summary['cells']['missing']:,} cells are missing; {summary['pending']:,} labels "
-            "are yet to be learned"
+            f"  {counted(summary['cells']['missing'], 'cell is', 'cells are')} missing; "
+            f"{counted(summary['pending'], 'label is', 'labels are')} yet to be learned"
         )
 
 
 def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
     lead, is_quantity = summary["models"][0], summary["task"] == "regress"
     if lead["mean_width"] is not None:
-        kind, size = ("Intervals", "wide") if is_quantity else ("Sets", "labels")
+        kind, size = ("Intervals", "width") if is_quantity else ("Sets", "size")
         yield (
-            f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at "
-            f"{lead['mean_width']:.3g} {size} on average."
+            f"{kind} held the truth in {figure(lead['coverage'], True)} of rows, at a mean "
+            f"{size} of {figure(lead['mean_width'])}."
         )
     if "abstained" in lead:
         yield (
@@ -86,11 +90,13 @@ def _lead_lines(summary: dict[str, Any]) -> Iterator[str]:
             if "rate" in lead
             else ""
         )
-        yield f"Its window is now {lead['window']:,} rows, with stride {lead['stride']:,}.{rate}"
+        window = counted(lead["window"], "row")
+        yield f"Its window is now {window}, with stride {lead['stride']:,}.{rate}"
     elif "memories" in lead:
         parts = (
-            f"{one['name']} over {one['rows']:,} rows ({one['share']:.0%})"
+            f"{one['name']} over {counted(one['rows'], 'row')} ({figure(one['share'], True)})"
             for one in lead["memories"][:3]
+            if one["share"] >= _TOLD_SHARE or one is lead["memories"][0]
         )
         yield f"It now relies most on {', '.join(parts)}."
 
@@ -100,7 +106,7 @@ def result_parts(
 ) -> Iterator[RenderableType]:
     target = f" {summary['target']}" if summary["target"] else ""
     lines = [
-        f"{summary['rows']:,} rows, {summary['models'][0]['scored']:,} scored. Task: "
+        f"{counted(summary['rows'], 'row')}, {summary['models'][0]['scored']:,} scored. Task: "
         f"{summary['task']}{target}"
     ]
     yield from (Text(printable(line)) for line in [*health_lines(summary), ""])
@@ -111,14 +117,18 @@ def result_parts(
         table_of(grid)
         for grid in (
             model_grid(summary),
+            raised_grid(summary),
+            budget_grid(summary),
             class_grid(summary),
             key_grid(summary),
             segment_grid(summary),
+            related_grid(summary),
         )
         if grid.rows
     )
     yield from (
-        Text(printable(spelled(line))) for line in [*sentences(summary), *_lead_lines(summary)]
+        Text(printable(spelled(line)))
+        for line in [*recall_notes(summary), *sentences(summary), *_lead_lines(summary)]
     )
 
 

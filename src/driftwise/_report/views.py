@@ -7,19 +7,33 @@ from typing import Any
 import numpy as np
 
 from driftwise._contract.cells import LARGEST_NUMBER, are_categories
-from driftwise._monitor.metrics import trail
+from driftwise._monitor.metrics import outcome, trail
+from driftwise._report.calendar import (
+    COVERED,
+    EXACT_WEIGHT,
+    FIRST_QUANTILE,
+    LABELLED,
+    SQUARED_LOSS,
+    SQUARED_OF_OTHERS,
+    Calendar,
+    calendar_of,
+    together,
+)
 from driftwise._report.document import listed
-from driftwise._report.stretches import Stretches, group_starts
-from driftwise._results.course import BLIND_ROWS, ColumnCourse, Course
+from driftwise._report.stretches import Stretches, are_dated, group_starts, overlaid
+from driftwise._results.course import BLIND_ROWS, ColumnCourse
+from driftwise._results.findings import Findings
+from driftwise._results.periods import PERIODS, finest_period
 
 # These three keep a page under 8 MB, whatever the numbers of keys and alarms.
 _POINTS_OF_ALL_KEYS = 64_000
 _POINTS_OF_ALL_COLUMNS = 24_000
-_KEYS_WITH_LATEST_ROWS = 300
+_KEYS_IN_DETAIL = 300
 _AXIS_DIGITS = 13  # milliseconds
-_VALUE_DIGITS = 7  # a quantity may vary little beside its size
+FULL_DIGITS = 10  # so that the page rounds a figure as the terminal does
+_VALUE_DIGITS, _ROUGH_DIGITS = 7, 5  # a quantity may vary little beside its size
+_LONG_RUN = 14 * 86_400  # seconds; a shorter one has too few days to do without its stretches
 _NAMED_CATEGORIES = 5  # as many as can be told apart by colour and pattern
-_LATELY = 5  # a key's latest figure is of the last of so many parts of its labelled rows
 OTHER, MISSING = -1, -2  # in place of a category's number
 
 
@@ -28,13 +42,15 @@ def means(parts: Any, wholes: Any) -> Any:
 
 
 def _view(
-    stretches: Stretches, is_quantity: bool, is_rare: bool, digits: int = 5
+    stretches: Stretches, is_quantity: bool, has_log_loss: bool, digits: int
 ) -> dict[str, Any]:
     """Means, beside the weights by which the page merges them. What is all absent is left out."""
     sums, others = stretches.sums.T, stretches.losses.transpose(1, 2, 0)
 
     def mean(part: int, whole: int = trail.WEIGHT, digits: int = digits) -> list[float | None]:
         return listed(means(sums[part], sums[whole]), digits)
+
+    fine = max(digits, _VALUE_DIGITS)
 
     def of_models(part: int) -> list[list[float | None]]:
         return [listed(means(one[part], one[trail.WEIGHT]), digits) for one in (sums, *others)]
@@ -43,7 +59,7 @@ def _view(
         "from": listed(stretches.starts, _AXIS_DIGITS),
         "to": listed(stretches.ends, _AXIS_DIGITS),
         "rows": listed(sums[trail.ROWS], _AXIS_DIGITS),
-        "weight": listed(sums[trail.WEIGHT], _VALUE_DIGITS),
+        "weight": listed(sums[trail.WEIGHT], fine),
         "loss": of_models(trail.LOSS),
         "risk": mean(trail.RISK, trail.RISK_WEIGHT),
     }
@@ -51,62 +67,127 @@ def _view(
         view["blind"] = listed(sums[BLIND_ROWS], _AXIS_DIGITS)
     if sums[trail.WAITING_ROWS].any():
         view["waiting"] = listed(sums[trail.WAITING_ROWS], _AXIS_DIGITS)
-        view["waitingWeight"] = listed(sums[trail.WAITING_WEIGHT], _VALUE_DIGITS)
+        view["waitingWeight"] = listed(sums[trail.WAITING_WEIGHT], fine)
         view["expected"] = mean(trail.WAITING_RISK, trail.WAITING_WEIGHT)
     if is_quantity and np.isfinite(sums[trail.ACTUAL]).any():
-        view["actual"] = mean(trail.ACTUAL, digits=_VALUE_DIGITS)
-        view["predicted"] = mean(trail.PREDICTED, digits=_VALUE_DIGITS)
-        view["lower"] = mean(trail.LOWER, trail.INTERVAL_WEIGHT, _VALUE_DIGITS)
-        view["upper"] = mean(trail.UPPER, trail.INTERVAL_WEIGHT, _VALUE_DIGITS)
-    if is_rare:
+        view["actual"] = mean(trail.ACTUAL, digits=fine)
+        view["predicted"] = mean(trail.PREDICTED, digits=fine)
+        view["lower"] = mean(trail.LOWER, trail.INTERVAL_WEIGHT, fine)
+        view["upper"] = mean(trail.UPPER, trail.INTERVAL_WEIGHT, fine)
+    if has_log_loss:
         view["logLoss"] = of_models(trail.LOG_LOSS)
-    if sums[trail.ALERTS].any():
+    if sums[trail.ALERTS].any() or sums[trail.POSITIVES].any():
         for name in ("alerts", "alert_weight", "hits", "positives"):
-            view[name] = listed(sums[trail.SUM_NAMES.index(name)], _VALUE_DIGITS)
+            view[name] = listed(sums[trail.SUM_NAMES.index(name)], fine)
     return view
 
 
-def _latest(course: Course, is_dated: bool) -> dict[str, Any]:
-    if not len(course.latest):
-        return {}
-    columns = dict(zip(trail.LATEST_NAMES, course.latest.T, strict=True))
-    times = columns.pop("time") / 1e6
-    rows = {name: listed(values, _VALUE_DIGITS) for name, values in columns.items()}
-    rows["row"] = listed(columns["row"], _AXIS_DIGITS)
-    return {"latest": rows | ({"time": listed(times, _AXIS_DIGITS)} if is_dated else {})}
-
-
-def whole_view(
-    whole: Stretches, only: Course | None, is_dated: bool, is_quantity: bool, is_rare: bool
+def _days_view(
+    calendar: Calendar, findings: Findings, has_log_loss: bool, digits: int
 ) -> dict[str, Any]:
-    """Single rows are shown only where there is one course, since keys' rows would be mixed."""
-    return _view(whole, is_quantity, is_rare) | (_latest(only, is_dated) if only else {})
+    task, sums = findings.task, calendar.sums.T
+    view = _view(calendar.stretches(), task.is_quantity, has_log_loss, digits)
+    for name in ("to", "lower", "upper"):  # a day has one date, and keeps no sums of intervals
+        view.pop(name, None)
+    exact = sums[EXACT_WEIGHT]
+    view["labelled"] = listed(sums[LABELLED], _AXIS_DIGITS)
+    view["coverage"] = listed(means(sums[COVERED], exact), digits)
+    if len(inexact := np.flatnonzero(exact < sums[trail.WEIGHT])):
+        view["inexact"] = int(inexact[-1]) + 1
+    if task.is_additive:
+        others = calendar.losses.transpose(1, 2, 0)
+        squares = [means(sums[SQUARED_LOSS], exact)]
+        squares += [
+            means(one[SQUARED_OF_OTHERS], one[trail.WEIGHT] * (exact > 0)) for one in others
+        ]
+        view["squared"] = [listed(one, digits) for one in squares]
+    levels = sums[FIRST_QUANTILE:].reshape(-1, outcome.QUANTILE_PARTS, len(exact))
+    if len(levels):
+        view["under"] = [
+            {
+                "given": listed(one[outcome.GIVEN], digits),
+                "below": listed(one[outcome.BELOW], digits),
+            }
+            for one in levels
+        ]
+    return view
 
 
-def key_views(
-    courses: dict[str, Course],
-    alarmed: Collection[str],
-    is_dated: bool,
-    is_quantity: bool,
-    is_rare: bool,
-) -> dict[str, dict[str, Any]]:
-    """With many keys each has fewer points, but for those with an alarm on the page."""
-    points, views = max(_POINTS_OF_ALL_KEYS // len(courses), 1), {}
-    has_few_keys = len(courses) <= _KEYS_WITH_LATEST_ROWS
-    for key, course in courses.items():
-        stretches = Stretches.of(course, is_dated)
-        if key not in alarmed:
-            stretches = stretches.at_most(points)
-        views[key] = _view(stretches, is_quantity, is_rare, 5 if has_few_keys else 4)
-        if has_few_keys or key in alarmed:
-            views[key] |= _latest(course, is_dated)
-    return views
+class Views:
+    """Times are on the local clock. A view has stretches of rows, `days`, or both."""
 
+    def __init__(self, findings: Findings, has_log_loss: bool, period: str | None) -> None:
+        self._findings, self._has_log_loss, self._period = findings, has_log_loss, period
+        self._courses = dict(sorted(findings.courses.items()))
+        self.is_dated = are_dated(list(self._courses.values()))
+        has_days = self.is_dated and period
+        self._calendars = {key: calendar_of(findings, key) for key in self._courses if has_days}
+        self.whole = self._local(
+            overlaid([Stretches.of(one, self.is_dated) for one in self._courses.values()])
+        )
 
-def latest_loss(course: Course) -> float:
-    labelled = course.sums[course.sums[:, trail.WEIGHT] > 0]
-    sums = labelled[-max(len(labelled) // _LATELY, 1) :].sum(0)
-    return float(means(sums[trail.LOSS], sums[trail.WEIGHT]))
+    def _local(self, stretches: Stretches) -> Stretches:
+        return stretches.on(self._findings.local_clock) if self.is_dated else stretches
+
+    def stretches(self, key: str) -> Stretches:
+        return self._local(Stretches.of(self._courses[key], self.is_dated))
+
+    def _latest(self, key: str) -> dict[str, Any]:
+        if not len(latest := self._courses[key].latest):
+            return {}
+        columns = dict(zip(trail.LATEST_NAMES, latest.T, strict=True))
+        times = columns.pop("time")
+        rows = {name: listed(values, FULL_DIGITS) for name, values in columns.items()}
+        if self.is_dated:
+            rows["time"] = listed(self._findings.local_clock.local(times) / 1e6, _AXIS_DIGITS)
+        return {"latest": rows}
+
+    def of_whole(self) -> dict[str, Any]:
+        """Single rows are shown only where there is one course, since keys' would be mixed."""
+        findings = self._findings
+        view = _view(self.whole, findings.task.is_quantity, self._has_log_loss, FULL_DIGITS)
+        if self._calendars:
+            days = together(list(self._calendars.values()))
+            view["days"] = _days_view(days, findings, self._has_log_loss, FULL_DIGITS)
+            view["days"] |= {"period": self._period, "finest": PERIODS[0]}
+        return view if findings.by else view | self._latest(findings.largest_key)
+
+    def _periods_of_keys(self) -> tuple[str, dict[str, Calendar]]:
+        """The finest at which all keys fit the page; or none."""
+        for period in PERIODS:
+            count, merged = 0, {}
+            for key, calendar in self._calendars.items():
+                merged[key] = calendar if period == PERIODS[0] else calendar.by(period)
+                if (count := count + len(merged[key].days)) > _POINTS_OF_ALL_KEYS:
+                    break
+            else:
+                return period, merged
+        return "", {}
+
+    def of_keys(self, alarmed: Collection[str]) -> dict[str, dict[str, Any]]:
+        """With many keys each has fewer points, but for those with an alarm on the page."""
+        findings, views = self._findings, {}
+        is_quantity, (finest, calendars) = findings.task.is_quantity, self._periods_of_keys()
+        is_long = self.is_dated and self.whole.ends.max() - self.whole.starts.min() > _LONG_RUN
+        for key in self._courses:
+            is_detailed = len(self._courses) <= _KEYS_IN_DETAIL or key in alarmed
+            digits, view = FULL_DIGITS if is_detailed else _ROUGH_DIGITS, {}
+            if key in calendars and len(calendars[key].days) and (is_detailed or is_long):
+                days, sums, _ = calendar = calendars[key]
+                own = finest_period(days, sums[:, LABELLED], is_quantity)
+                period = max(own, finest, self._period or own, key=PERIODS.index)
+                view["days"] = _days_view(calendar, findings, self._has_log_loss, digits)
+                view["days"] |= {"period": period, "finest": finest}
+            if is_detailed:
+                view |= _view(self.stretches(key), is_quantity, self._has_log_loss, digits)
+                view |= self._latest(key)
+            elif not view:
+                points = max(_POINTS_OF_ALL_KEYS // len(self._courses), 1)
+                view = _view(
+                    self.stretches(key).at_most(points), is_quantity, self._has_log_loss, digits
+                )
+            views[key] = view
+        return views
 
 
 def column_view(column: ColumnCourse, stretches: Stretches, columns: int) -> dict[str, Any]:
@@ -126,8 +207,8 @@ def column_view(column: ColumnCourse, stretches: Stretches, columns: int) -> dic
         numbers = np.where(np.abs(samples) <= LARGEST_NUMBER, samples, np.nan)
         return view | {
             "numbers": listed(parts[trail.NUMBERS], _AXIS_DIGITS),
-            "mean": listed(means(parts[trail.TOTAL], parts[trail.NUMBERS]), _VALUE_DIGITS),
-            "sample": listed(numbers, _VALUE_DIGITS),
+            "mean": listed(means(parts[trail.TOTAL], parts[trail.NUMBERS]), FULL_DIGITS),
+            "sample": listed(numbers, FULL_DIGITS),
         }
     texts = [column.texts[place] for place in firsts]
     commonest = collections.Counter(filter(None, texts)).most_common(_NAMED_CATEGORIES)

@@ -11,11 +11,13 @@ from driftwise._io.parsing.times import as_datetime
 from driftwise._monitor.alarms import inputs, log
 from driftwise._monitor.alarms.sudden import GROSS_DOUBLINGS, NEARLY_ALL, sudden_changes
 from driftwise._monitor.alarms.watch import FIRST_INPUT, ModelWatch
+from driftwise._results.figures import apart, figure
 
 _FEWEST_LABELS = 30  # on each side, for a loss to be given
 _HURT_ERRORS, _HURT_SHARE = 3.0, 0.1  # the loss rose by so many standard errors, and by this share
 _HARMLESS_SHARE = 0.4  # a rise of this much must be ruled out
 _SAME_PHASE = 3 * 3600  # seconds
+MANY_TIMES = 3.0  # a smaller factor is told as a rise or a fall
 _HEADROOM = 7.0  # the most evidence that many keys can ask for
 _CHANGE_WORDS = {
     "higher": "rose",
@@ -37,7 +39,22 @@ def alarm_words(alarm: dict[str, Any]) -> str:
         alarm["kind"], alarm["feature"]
     )
     scope = f" for the key {alarm['key']}" if "key" in alarm else ""
-    return f"{subject} {_CHANGE_WORDS[alarm['change']]}{scope}"
+    words, factor = _CHANGE_WORDS[alarm["change"]], alarm.get("factor")
+    if factor and (times := max(factor, 1 / factor)) >= MANY_TIMES:
+        about = figure(float(f"{times:.2g}"))
+        words = f"grew about {about} times {'larger' if factor > 1 else 'smaller'}"
+        words += ", as if its unit had changed" * ("scale" in alarm["change"])
+    if alarm.get("mean_before") is None:
+        return f"{subject} {words}{scope}"
+    before, after = apart([alarm["mean_before"], alarm["mean_after"]])
+    return f"{subject} {words}{scope} (its mean went from {before} to {after})"
+
+
+def beginning(since: str | int | None) -> float:
+    """For putting beginnings in order. What has none belongs to the latest rows."""
+    if isinstance(since, str):
+        return float(np.datetime64(since, "us").astype(np.int64))
+    return math.inf if since is None else since
 
 
 def _change(watch: ModelWatch, alarm: int) -> tuple[str, bool]:
@@ -159,3 +176,13 @@ def ranked(alarms_by_key: dict[str, list[dict[str, Any]]], is_keyed: bool) -> li
         return alarm["ended"], alarm["kind"] != "error", harm, alarm["kind"], -alarm["row"]
 
     return sorted(alarms, key=importance)
+
+
+def current_first(alarms: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that bear on the present, by harm and then the latest first; then history, likewise."""
+
+    def place(alarm: dict[str, Any]) -> tuple[int, bool, float]:
+        harm = {True: 0, None: 1, False: 2}[alarm["hurt"]] if alarm["current"] else 3
+        return harm, not (alarm["current"] and alarm["kind"] == "error"), -beginning(alarm["since"])
+
+    return sorted(alarms, key=place)

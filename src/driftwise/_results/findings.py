@@ -20,6 +20,8 @@ from driftwise._results.alarms import alarms_of, sudden_inputs
 from driftwise._results.changes import changes_of
 from driftwise._results.course import Course, columns_of, course_of
 from driftwise._results.health.record import Record, record_of
+from driftwise._results.levels import input_levels
+from driftwise._results.local_clock import LocalClock
 from driftwise._results.periods import DaySums, day_sums
 from driftwise._results.rates import rates_of
 from driftwise._results.tally import (
@@ -56,17 +58,23 @@ class Findings:
     courses: dict[str, Course] = field(default_factory=dict)  # by key
     records: dict[str, Record] = field(default_factory=dict)  # by key
     days: dict[str, DaySums] = field(default_factory=dict)  # by key
+    challengers_days: dict[str, dict[int, DaySums]] = field(default_factory=dict)  # key, model
     labels: list[str] = field(default_factory=list)  # by code
     ranked_code: int = RANKED_CODE
     holds_labels: bool = False
     clock: int = NO_TIME
     related: list[dict[str, Any]] = field(default_factory=list)
+    offset: int = 0  # of the local clock, at that time
     # Of the key with the most rows.
     largest_key: str = ""
     details: list[dict[str, Any]] = field(default_factory=list)
     changes: list[dict[str, Any]] = field(default_factory=list)
     paths: Doubles2 | None = None
     path_rows: Longs | None = None
+
+    @property
+    def local_clock(self) -> LocalClock:
+        return LocalClock(self.roles.timezone, self.offset)
 
     def size_of(self, key: str) -> tuple[float, str]:
         return self.tallies[key][0].totals[column.ROWS], key
@@ -103,7 +111,14 @@ def findings_of(models: ModelSet) -> Findings:
         lead = engines[key][0]
         findings.days[key] = day_sums(lead)
         findings.holds_labels |= lead.machine.maturity.is_holding()
-        findings.clock = max(findings.clock, models.gate.latest(key)[0])
+        findings.challengers_days[key] = {
+            place: day_sums(one)
+            for place, one in enumerate(engines[key])
+            if place and one.machine.days.count
+        }
+        now, local_now = models.gate.latest(key)
+        clock = now, 0 if local_now == NO_TIME else local_now - now
+        findings.clock, findings.offset = max((findings.clock, findings.offset), clock)
         if record := record_of(lead, encoder):
             findings.records[key] = record
         watches = (one.machine.watch for one in engines[key])
@@ -113,6 +128,8 @@ def findings_of(models: ModelSet) -> Findings:
         course = findings.courses[key] = course_of(engines[key], encoder, models.rows)
         if alarmed := [one["feature"] for one in findings.alarms[key] if one["kind"] != "error"]:
             course.columns = columns_of(engines[key][0].machine, encoder, alarmed)
+        for alarm in findings.alarms[key]:
+            alarm |= input_levels(alarm, course)
     key = findings.largest_key = max(tallies, key=findings.size_of)
     for engine in engines[key]:
         memories = sorted(engine.machine.learner.memories(), key=lambda memory: -memory.share)
@@ -148,9 +165,10 @@ def merged(parts: Sequence[Findings]) -> Findings:
             whole.courses |= part.courses
             whole.records |= part.records
             whole.days |= part.days
+            whole.challengers_days |= part.challengers_days
             whole.labels = max(whole.labels, part.labels, key=len)
             whole.holds_labels |= part.holds_labels
-            whole.clock = max(whole.clock, part.clock)
+            whole.clock, whole.offset = max((whole.clock, whole.offset), (part.clock, part.offset))
             whole.padded_labels |= part.padded_labels
             for name, counts in part.column_counts.items():
                 own = whole.column_counts.setdefault(name, dict.fromkeys(counts, 0))

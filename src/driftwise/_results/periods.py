@@ -16,6 +16,12 @@ from driftwise._results.tally import area_under_curve, quantile_figures
 DaySums = tuple[Longs, Doubles2]
 _MOST_DAYS, _MOST_WEEKS = 62, 60  # periods of a run, before the next longer kind is the default
 _THURSDAY = 3  # the weekday of the first day of 1970
+PERIODS = ("day", "week", "month")
+_LATELY_DAYS, _WORST_PERIODS = 7, 5
+# A period's figure is mostly noise with fewer labels than this: of a quantity, and of classes.
+_FEWEST_VALUES, _FEWEST_CLASSES = 4, 30
+_FEWEST_PERIODS = 10  # but longer ones must leave this many to compare
+_THIN_SHARE = 0.25  # of the usual labels; a period with fewer is not called the worst
 
 
 def day_sums(engine: Engine) -> DaySums:
@@ -23,10 +29,71 @@ def day_sums(engine: Engine) -> DaySums:
     return days.days[: days.count].copy(), days.sums[: days.count].copy()
 
 
+def date_of(day: int) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
 def _starts(days: Longs, period: str) -> Any:
     if period == "month":
         return days.astype("M8[D]").astype("M8[M]").astype("M8[D]")
     return (days - (days + _THURSDAY) % 7 * (period == "week")).astype("M8[D]")
+
+
+def by_period(days: DaySums, period: str = "day") -> DaySums:
+    """Each period's first day and its sums. The days may repeat, and be in any order."""
+    starts, places = np.unique(_starts(days[0], period), return_inverse=True)
+    totals = np.zeros((len(starts), *days[1].shape[1:]))
+    np.add.at(totals, places, days[1])
+    return starts.astype(np.int64), totals
+
+
+def all_days(parts: Sequence[DaySums]) -> DaySums:
+    """Of all keys together."""
+    parts = [one for one in parts if len(one[0])] or parts[:1]
+    days, sums = map(np.concatenate, zip(*parts, strict=True))
+    return by_period((days, sums))
+
+
+def lately(days: DaySums) -> DaySums:
+    """The last seven days whose labels are in: at least half as many of them as usual."""
+    shares = days[1][:, part.LABELLED] / days[1][:, part.ROWS] * (days[1][:, part.WEIGHT] > 0)
+    usual = np.median(shares[shares > 0]) if shares.any() else np.inf
+    places = np.flatnonzero(shares >= usual / 2)[-_LATELY_DAYS:]
+    span = slice(places[0], places[-1] + 1) if len(places) else slice(0)
+    return days[0][span], days[1][span]
+
+
+def finest_period(days: Longs, labels: Doubles, is_quantity: bool) -> str:
+    """The shortest that usually has enough labels for its figure to be read."""
+    days, labels, chosen = days[labels > 0], labels[labels > 0], PERIODS[0]
+    for period in PERIODS:
+        counts = by_period((days, labels), period)[1]
+        if len(counts) < _FEWEST_PERIODS:
+            break
+        chosen = period
+        if np.median(counts) >= (_FEWEST_VALUES if is_quantity else _FEWEST_CLASSES):
+            break
+    return chosen
+
+
+def worst_periods(
+    days: DaySums, period: str | None, measure: str, is_quantity: bool
+) -> dict[str, Any]:
+    """The report's `calendar.js` ranks those in view by the same rule."""
+    labels = days[1][:, part.LABELLED] * (days[1][:, part.WEIGHT] > 0)
+    period = period or finest_period(days[0], labels, is_quantity)
+    starts, sums = by_period(days, period)
+    starts, sums = starts[sums[:, part.WEIGHT] > 0], sums[sums[:, part.WEIGHT] > 0].T
+    values = {
+        "missed": sums[part.ACTUAL] - sums[part.HITS],
+        "log_loss": sums[part.LOG_LOSS] / sums[part.WEIGHT],
+        "rmse": np.sqrt(sums[part.SQUARED_LOSS] / sums[part.WEIGHT]),
+    }.get(measure, sums[part.LOSS] / sums[part.WEIGHT])
+    least = _THIN_SHARE * np.median(sums[part.LABELLED]) if len(starts) else 0
+    places = np.flatnonzero((sums[part.LABELLED] >= least) & (values > 0) & (len(starts) > 1))
+    worst = places[np.lexsort((-places, -values[places]))][:_WORST_PERIODS]
+    entries = [{"start": date_of(starts[at]), "value": float(values[at])} for at in worst]
+    return {"period": period, "measure": measure, "periods": entries}
 
 
 def _figures(sums: Doubles, task: Task, is_ranked: bool, has_alerts: bool) -> dict[str, Any]:
@@ -54,25 +121,17 @@ def _figures(sums: Doubles, task: Task, is_ranked: bool, has_alerts: bool) -> di
 
 
 def periods_of(
-    parts: Sequence[DaySums],
-    period: str | None,
-    task: Task,
-    is_ranked: bool,
-    has_alerts: bool,
+    days: DaySums, period: str | None, task: Task, is_ranked: bool, has_alerts: bool
 ) -> dict[str, Any]:
-    """`parts` are the keys'. Rows with no dates have no periods."""
-    if not (parts := [one for one in parts if len(one[0])]):
+    """Rows with no dates have no periods."""
+    if not len(days[0]):
         return {"period": None, "periods": []}
-    days = np.concatenate([days for days, _ in parts])
-    span = days.max() - days.min()
+    span = np.ptp(days[0])
     period = period or (
         "day" if span < _MOST_DAYS else "week" if span < 7 * _MOST_WEEKS else "month"
     )
-    starts, places = np.unique(_starts(days, period), return_inverse=True)
-    totals = np.zeros((len(starts), parts[0][1].shape[1]))
-    np.add.at(totals, places, np.concatenate([sums for _, sums in parts]))
     entries = [
-        {"start": str(start)} | _figures(sums, task, is_ranked, has_alerts)
-        for start, sums in zip(starts, totals, strict=True)
+        {"start": date_of(start)} | _figures(sums, task, is_ranked, has_alerts)
+        for start, sums in zip(*by_period(days, period), strict=True)
     ]
     return {"period": period, "periods": entries}

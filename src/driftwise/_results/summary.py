@@ -11,16 +11,19 @@ from driftwise._contract.task import Task
 from driftwise._intake.notices import Notice, notice_warnings
 from driftwise._learners.catalogue import BASELINES
 from driftwise._monitor.metrics import timeline as column
-from driftwise._results.alarms import ranked
+from driftwise._results.alarms import current_first, ranked
 from driftwise._results.audit import audit_of, outlook_of, quantile_entries, ratio, unlabelled_of
 from driftwise._results.comparison import challenge, on_same_rows
+from driftwise._results.dating import dated_changes, with_since
 from driftwise._results.findings import Findings
 from driftwise._results.health.assessment import assess
 from driftwise._results.health.findings import number
 from driftwise._results.health.record import whole_record
 from driftwise._results.health.totals import segment_totals
+from driftwise._results.measures import period_measure, rare_class
 from driftwise._results.minimax import bounded_rule
-from driftwise._results.periods import periods_of
+from driftwise._results.periods import all_days, periods_of, worst_periods
+from driftwise._results.review import review_of
 from driftwise._results.tally import (
     Tally,
     alert_metrics,
@@ -196,9 +199,11 @@ def summarise(
         "wild": int(max(tally.sums["wild_cells"] for tally in totals)),
         "wild_targets": int(totals[0].sums["wild_targets"]) + findings.unusable_targets,
     }
-    alarms, roles = ranked(findings.alarms, bool(findings.by)), findings.roles
+    roles, clock = findings.roles, findings.local_clock
+    alarms = [with_since(alarm, clock) for alarm in ranked(findings.alarms, bool(findings.by))]
     health, objections = assess(findings, alarms, run.unfit)
-    task, days = findings.task, [findings.days[key] for key in sorted(findings.days)]
+    task, days = findings.task, all_days([findings.days[key] for key in sorted(findings.days)])
+    has_alerts = bool(roles.alerts or roles.cost_of_alert)
     is_ranked = len(findings.labels) == 2 or findings.positive is not None
     summary = {
         "health": health,
@@ -212,9 +217,9 @@ def summarise(
         "expired": findings.expired,
         "columns": columns,
         "cells": cells,
-        "changes": findings.changes,
-        "alarms": alarms,
-        **periods_of(days, run.period, task, is_ranked, bool(roles.alerts or roles.cost_of_alert)),
+        "changes": dated_changes(findings, alarms),
+        "alarms": current_first(alarms),
+        **periods_of(days, run.period, task, is_ranked, has_alerts),
         "unlabelled": unlabelled_of(totals[0].sums),
         "irregular": {name: notice.rows for name, notice in findings.notices.items()},
         "warnings": [
@@ -243,6 +248,7 @@ def summarise(
                 "models": [
                     {"name": spec.title}
                     | metrics_of(tally, task)
+                    | (alert_metrics(tally, bool(roles.cost_of_alert)) if has_alerts else {})
                     | {"outlook": outlook_of(tally.sums, tally.facts, findings.risk)}
                     for spec, tally in zip(findings.specs, findings.tallies[key], strict=True)
                 ],
@@ -254,4 +260,11 @@ def summarise(
         summary["challengers"] = [
             challenge(spec.title, tally, totals[0], task) for spec, tally in challengers
         ]
+    if len(days[0]):
+        summary["worst"] = worst_periods(
+            days, run.period, period_measure(summary), task.is_quantity
+        )
+    if sought := summary.get("positive") or rare_class(summary):
+        review = review_of(summary, totals[0], sought, days)
+        summary |= {"review": review} if review else {}
     return summary | dict(run.counts), objections

@@ -28,16 +28,18 @@ from driftwise._io.parsing.values import MIXED, distinct_values, scalar, text_of
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
+_YEAR = r"(?:[1-9]\d{3}|0001)"  # some systems write the year 1 for "never"
 _FORMS = (
-    r"\d{4}[-/]\d\d?[-/]\d\d?",
-    r"\d{4}\.\d\d\.\d\d",
+    rf"{_YEAR}[-/]\d\d?[-/]\d\d?",
+    rf"{_YEAR}\.\d\d\.\d\d",
     r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}",
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH},?[ -]?|{_MONTH} {_DAY},? )\d{{4}}",
 )
 # Python and Arrow both read it. A year of two digits will not do: a birthday has two readings.
 _PATTERN = rf"(?:{'|'.join(_FORMS)})(?:(?:T|,? +)\d\d?:\d\d[\w:.,+ -]{{0,30}})?"
 _DATE = re.compile(_PATTERN, re.IGNORECASE | re.ASCII)
-_MAY_BE_DATE = rf"(?i)^[\x00- ]*{_PATTERN}[\x00- ]*$|[^\x00-\x7f]"
+_FOREIGN = r"[^\x00-\x7f].*\p{Nd}|\p{Nd}.*[^\x00-\x7f]"  # such as a narrow space before PM
+_MAY_BE_DATE = rf"(?i)^[\x00- ]*{_PATTERN}[\x00- ]*$|{_FOREIGN}"
 _LONGEST = 100
 _NO_DATE = NO_TIME, NOT_A_DATE
 _LATEST = np.iinfo(np.int64).max

@@ -89,8 +89,9 @@ class Timing:
         if parts:
             self.reader.study(plain(parts[0]), "row")
             self.has_clocks |= self._has_clocks(parts)
-            offsets = {self.row_offset, self._offset_of_rows(parts)}
-            self.row_offset = min((one for one in offsets if one is not None), default=None)
+            if (offset := self._offset_of_rows(parts)) is not None:
+                known = offset if self.row_offset is None else self.row_offset
+                self.row_offset = min(known, offset) if max(known, offset) < NO_ZONE else offset
         if parts and labels is not None:
             self.study_labels(labels)
 
@@ -105,7 +106,10 @@ class Timing:
 
     def _offset_of_rows(self, parts: list[pa.ChunkedArray]) -> int | None:
         times, offsets = self.written([part[:SAMPLE_ROWS] for part in parts], overlook)
-        return min(offsets[times != NO_TIME].tolist(), default=None)
+        if not len(offsets := np.sort(offsets[times != NO_TIME])):
+            return None
+        usual = int(offsets[len(offsets) // 2])
+        return int(offsets[0]) if usual < NO_ZONE else usual
 
     def _are_dates(self, labels: pa.ChunkedArray) -> bool:
         is_typed = pa.types.is_temporal(labels.type) or labels.type == MIXED
@@ -185,10 +189,11 @@ class Timing:
         written = self.reader.column(column, gather, "label")
         are_given = written.times != NO_TIME
         are_steps = written.offsets == NOT_A_DATE
-        if self.row_offset == NOT_A_DATE:  # a long count of steps may grow to the size of a date
-            gather(are_given & ~are_steps & (written.times // 2 > times), _DATE_PROBLEM)
-        have_dates = (local != NO_TIME) | (self.row_offset not in (None, NOT_A_DATE))
-        gather(are_given & are_steps & have_dates, _WAIT_PROBLEM)
+        follow_steps = np.where(times == NO_TIME, self.row_offset == NOT_A_DATE, local == NO_TIME)
+        are_compared = are_given & ((times != NO_TIME) | (self.row_offset is not None))
+        is_far = written.times // 2 > times  # a long count of steps may grow to the size of a date
+        gather(are_compared & follow_steps & ~are_steps & is_far, _DATE_PROBLEM)
+        gather(are_compared & ~follow_steps & are_steps, _WAIT_PROBLEM)
         are_bare = self._are_bare(written, column) & self.has_clocks
         written = Written(written.times + (DAY - 1) * are_bare, written.offsets)
         if roles.timezone:

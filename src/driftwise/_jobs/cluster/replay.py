@@ -20,7 +20,7 @@ from driftwise._io.parsing.columns import REMEMBERED_TEXTS
 from driftwise._io.parsing.labels import name_of
 from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
 from driftwise._io.parsing.role_columns import read_targets
-from driftwise._io.sources.parquet import read_fragment
+from driftwise._io.sources.parquet import Fragment, read_fragment
 from driftwise._io.sources.source import Source
 from driftwise._io.sources.text import explained_failures
 from driftwise._jobs.cluster.merging import merged_models
@@ -37,6 +37,8 @@ class _Plan(NamedTuple):
     """What every share must agree on."""
 
     job: Job
+    source: Source
+    fragments: list[Fragment]  # as they were at the start, though a table may grow meanwhile
     text_starts: dict[str, int]  # the row from which each column is text
     date_orders: dict[str, Order]
     texts: dict[str, dict[int, str]]  # of the categories that a local run would remember
@@ -78,12 +80,9 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def _source(path: str, job: Job) -> Source:
-    return Source(path, job.read, job.roles.mentioned, job.roles.time)
-
-
 def _settle(path: str, job: Job, predictions: bool, save: bool) -> tuple[_Plan, list[str]]:
-    source = _source(path, job)
+    source = Source(path, job.read, job.roles.mentioned, job.roles.time)
+    fragments = source.fragments()
     sample = next(source.tables()).slice(0, SAMPLE_ROWS)
     job = settled(job, sample, source)
     models, numbers = new_models(job), np.arange(sample.num_rows) + 1
@@ -104,10 +103,10 @@ def _settle(path: str, job: Job, predictions: bool, save: bool) -> tuple[_Plan, 
         encoder.assumed_code()
     texts = {column.name: column.texts for column in encoder.columns}
     shared = encoder.free_text.starts, encoder.ages.orders, texts, encoder.labels.values
-    return _Plan(job, *shared, predictions, save), warnings
+    return _Plan(job, source, fragments, *shared, predictions, save), warnings
 
 
-def _replay_share(path: str, plan: _Plan, share: int, shares: int) -> _Share | None:
+def _replay_share(plan: _Plan, share: int, shares: int) -> _Share | None:
     """Replay the keys that fall to one share. Files of other keys are counted, but not read."""
 
     def is_ours(key: str) -> bool:
@@ -118,13 +117,13 @@ def _replay_share(path: str, plan: _Plan, share: int, shares: int) -> _Share | N
     intake = TableIntake(models)
     for label in plan.labels:
         models.encoder.labels.code(label)
-    source = _source(path, job)
-    set_reading(models, source, next(source.tables()))  # as a local run would
+    source = plan.source
+    set_reading(models, source, next(source.again()))  # as a local run would
     remarks = models.encoder.remarks = Remarks()
     models.encoder.free_text.starts = plan.text_starts  # the first text may be in another share
     models.encoder.ages.orders = plan.date_orders
     with explained_failures(job.read.encoding):
-        for fragment in source.fragments():
+        for fragment in plan.fragments:
             partition = fragment.partition
             if by in partition and not is_ours(name_of(partition[by], models.encoder.notation)):
                 position += fragment.rows()
@@ -170,8 +169,7 @@ def replay_on_cluster(
         plan, warnings = client.submit(_settle, path, job, predictions, save, pure=False).result()
         shares = _SHARES_A_THREAD * max(sum(client.nthreads().values()), 1)
         futures = [
-            client.submit(_replay_share, path, plan, share, shares, pure=False)
-            for share in range(shares)
+            client.submit(_replay_share, plan, share, shares, pure=False) for share in range(shares)
         ]
         parts = [part for part in client.gather(futures) if part is not None]
     remarks = Remarks()

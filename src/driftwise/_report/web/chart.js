@@ -26,6 +26,7 @@ const LOOKS = {
 };
 
 const charts = new Set();
+const panels = new Set(); // other parts that follow an axis
 const unpainted = new Set();
 
 // One at a time, and those on the screen first, so that the page answers meanwhile.
@@ -43,20 +44,27 @@ class Axis {
     this.range = this.whole;
   }
 
+  get isZoomed() {
+    return this.range[1] - this.range[0] < 0.999 * (this.whole[1] - this.whole[0]);
+  }
+
   show(from, to) {
     const [first, last] = this.whole;
     const length = Math.min(Math.max(to - from, (last - first) / MOST_ZOOM), last - first);
     const start = Math.max(Math.min(from, last - length), first);
     this.range = [start, start + length];
-    for (const chart of charts) if (chart.axis === this) chart.draw();
+    for (const one of [...charts, ...panels]) if (one.axis === this) one.draw();
   }
 
-  zoom(how, centre = (this.range[0] + this.range[1]) / 2) {
+  // A chosen point keeps its place on the screen; without one, the middle does.
+  zoom(how) {
     const [[from, to], [first, last]] = [this.range, this.whole];
-    const length = to - from;
+    const [length, x] = [to - from, this.chosen?.x];
+    const pivot = x >= from && x <= to ? x : (from + to) / 2;
+    const scaled = (factor) => this.range.map((end) => pivot + factor * (end - pivot));
     const ranges = {
-      in: [centre - length / 4, centre + length / 4],
-      out: [centre - length, centre + length],
+      in: scaled(1 / 2),
+      out: scaled(2),
       earlier: [from - length / 2, to - length / 2],
       later: [from + length / 2, to + length / 2],
       latest: [last - (last - first) / 8, last],
@@ -66,32 +74,30 @@ class Axis {
   }
 }
 
-// `content(range, width)` gives what is in view: { x, heading(i), series, extras(i), flags, shades,
-// ceiling }.
+// `content(range)` gives what is in view: { x, heading(i), series, extras(i), flags, shades,
+// ceiling, grouping }.
 // A series is { name, look, y } or { name, look, low, high }. With its own `x` it has no readings.
+// One that `isRough` is an estimate.
 class Chart {
   constructor(parent, { title, note, axis, unit, fromZero = true, top, content }) {
     Object.assign(this, { axis, unit, fromZero, top, content, hidden: new Set(), left: MARGIN.left });
     this.plot = element("div", { className: "plot" });
     this.cursor = element("div", { className: "cursor", hidden: true });
     this.tip = element("div", { className: "tip", role: "status" });
+    this.selection = element("div", { className: "selection", hidden: true });
+    this.reset = element("button", { type: "button", className: "reset", hidden: true }, "Show all");
     this.flags = element("div");
     this.legend = element("div", { className: "legend" });
     this.frame = element("div", { className: "frame", tabIndex: 0, role: "group", ariaLabel: title });
-    this.frame.append(this.plot, this.cursor, this.flags, this.tip);
-    const caption = element("figcaption", {}, element("b", {}, title));
+    this.frame.append(this.plot, this.selection, this.cursor, this.flags, this.tip);
+    this.grouping = element("span");
+    const caption = element("figcaption", {}, this.reset, element("b", {}, title, this.grouping));
     caption.append(element("span", { className: "note" }, note));
     this.figure = element("figure", {}, caption, this.legend, this.frame);
     parent.append(this.figure);
-    for (const name of ["pointermove", "pointerdown"]) {
-      this.frame.addEventListener(name, (event) => this.point(event));
-    }
-    this.frame.addEventListener("pointerleave", (event) => {
-      if (event.pointerType !== "touch") this.read(null);
-    });
-    this.frame.addEventListener("blur", () => this.read(null));
+    followGestures(this);
     this.frame.addEventListener("keydown", (event) => this.press(event));
-    this.frame.addEventListener("dblclick", () => this.axis.zoom("all"));
+    this.reset.addEventListener("click", () => this.axis.zoom("all"));
     charts.add(this);
     this.draw();
   }
@@ -99,6 +105,7 @@ class Chart {
   remove() {
     charts.delete(this);
     unpainted.delete(this);
+    if (this.axis.chosen?.chart === this) this.axis.chosen = null;
     this.erase?.();
     this.figure.remove();
   }
@@ -112,6 +119,11 @@ class Chart {
     return this.left + ((x - from) / (to - from)) * this.innerWidth;
   }
 
+  placeAt(pixel) {
+    const [from, to] = this.axis.range;
+    return from + ((pixel - this.left) / this.innerWidth) * (to - from);
+  }
+
   isInView(x) {
     return x >= this.axis.range[0] && x <= this.axis.range[1];
   }
@@ -119,11 +131,14 @@ class Chart {
   draw() {
     if (this.figure.closest("details:not([open]), [hidden]")) return; // it is drawn when shown
     this.width = this.frame.clientWidth;
-    this.shown = this.content(this.axis.range, this.innerWidth);
+    this.shown = this.content(this.axis.range);
     this.shown.series = this.shown.series.filter((one) => (one.y ?? one.low).some((y) => y !== null));
     this.drawLegend();
     this.drawFlags();
-    this.read(null);
+    this.grouping.textContent = this.shown.grouping ? `, by ${this.shown.grouping}` : "";
+    this.reset.hidden = !this.axis.isZoomed;
+    this.index = undefined; // the points are others now
+    this.readChosen();
     this.frame.ariaBusy = "true";
     if (!unpainted.size) setTimeout(paintNext);
     unpainted.add(this);
@@ -206,11 +221,22 @@ class Chart {
     return this.shown.x.map((_, i) => i).filter((i) => this.isInView(this.shown.x[i]));
   }
 
-  point(event) {
-    const pixel = event.clientX - this.frame.getBoundingClientRect().left;
-    const distance = (i) => Math.abs(this.pixelOf(this.shown.x[i]) - pixel);
-    const nearest = (best, i) => (best === null || distance(i) < distance(best) ? i : best);
-    this.read(this.readable().reduce(nearest, null));
+  nearest(x) {
+    const distance = (i) => Math.abs(this.shown.x[i] - x);
+    return this.readable().reduce((best, i) => (best === null || distance(i) < distance(best) ? i : best), null);
+  }
+
+  // A chosen point stays in sight when the pointer leaves, and through a zoom.
+  choose(index) {
+    const before = this.axis.chosen?.chart;
+    this.axis.chosen = index === null ? null : { chart: this, x: this.shown.x[index] };
+    if (before !== this) before?.read(null);
+    this.read(index);
+  }
+
+  readChosen() {
+    const { chosen } = this.axis;
+    this.read(chosen?.chart === this && this.isInView(chosen.x) ? this.nearest(chosen.x) : null);
   }
 
   press(event) {
@@ -220,10 +246,21 @@ class Chart {
     const last = points.length - 1;
     const moves = { ArrowRight: Math.min(at + 1, last), ArrowLeft: at < 0 ? last : Math.max(at - 1, 0), Home: 0, End: last, Escape: -1 };
     const zooms = { "+": "in", "=": "in", "-": "out", 0: "all" };
-    if (event.key in moves) this.read(points[moves[event.key]] ?? null);
-    else if (event.key in zooms) this.axis.zoom(zooms[event.key], this.shown.x[this.index]);
+    if (event.key in moves) this.choose(points[moves[event.key]] ?? null);
+    else if (event.key in zooms) this.axis.zoom(zooms[event.key]);
     else return;
     event.preventDefault();
+  }
+
+  // The text of each series that has a value at a point.
+  readings(index) {
+    const parts = (one) => (one.y ? [one.y] : [one.low, one.high]);
+    const own = this.visible().filter((one) => !one.x);
+    const series = own.filter((one) => parts(one)[0][index] !== null);
+    const least = this.fromZero || this.unit !== "number" ? DIGITS : digitsAcross(own.flatMap(parts).flat());
+    const digits = digitsFor(series.filter((one) => !one.isRough).flatMap(parts).map((part) => part[index]), this.unit, least);
+    const text = (one) => parts(one).map((part) => written(part[index], this.unit, digits)).join(" to ");
+    return series.map((one) => [one, one.texts?.[index] ?? `${one.isRough ? "≈ " : ""}${text(one)}`]);
   }
 
   // Show the values at a point, and its place on every chart of the axis; or, for null, nothing.
@@ -233,17 +270,13 @@ class Chart {
     const x = this.shown.x[index];
     for (const chart of charts) {
       if (chart.axis !== this.axis || !chart.shown) continue;
-      chart.cursor.hidden = index === null;
-      if (index !== null) chart.cursor.style.left = `${chart.pixelOf(x)}px`;
+      const place = x ?? this.axis.chosen?.x;
+      chart.cursor.hidden = !chart.isInView(place);
+      chart.cursor.style.left = `${chart.pixelOf(place)}px`;
     }
     if (index === null) return this.tip.replaceChildren();
     const line = (value, ...name) => element("div", {}, element("span", {}, ...name), element("b", {}, value));
-    const values = this.visible()
-      .filter((one) => !one.x && (one.y ?? one.low)[index] !== null)
-      .map((one) => {
-        const ends = (one.y ? [one.y] : [one.low, one.high]).map((part) => written(part[index], this.unit));
-        return line(ends.join(" to "), this.swatch(one), short(one.name));
-      });
+    const values = this.readings(index).map(([one, text]) => line(text, this.swatch(one), short(one.name)));
     const extras = (this.shown.extras?.(index) ?? []).map(([name, value]) => line(value, name));
     this.tip.replaceChildren(element("strong", {}, this.shown.heading(index)), ...values, ...extras);
     const [pixel, width] = [this.pixelOf(x), this.tip.offsetWidth];
@@ -254,4 +287,6 @@ class Chart {
 
 function clearCharts(parent) {
   for (const chart of charts) if (parent.contains(chart.figure)) chart.remove();
+  for (const panel of panels) if (parent.contains(panel.figure)) panels.delete(panel);
+  parent.replaceChildren();
 }

@@ -38,8 +38,8 @@ function budgetChart(parent, curve) {
   const x = curve.alerts.map(Math.log10);
   const name = short(curve.name);
   const series = [
-    { name: `recall: ${name} rows caught`, look: LOOKS.model, y: curve.recall },
-    { name: "precision: alerts that are right", look: LOOKS.others[0], y: curve.precision },
+    { name: `share of ${name} rows caught (recall)`, look: LOOKS.model, y: curve.recall },
+    { name: "share of alerts that are real (precision)", look: LOOKS.others[0], y: curve.precision },
   ];
   const marked = [];
   if (curve.budget) {
@@ -89,17 +89,19 @@ function accumulatedChart(parent, sums, { axis, data }) {
   lineChart(parent, sums, axis, series, { title: "Summed loss against summed risk", note });
 }
 
-function memoryChart(parent, sums, { axis }) {
-  lineChart(parent, sums, axis, [{ name: "rows remembered", look: LOOKS.model, y: sums.memory }], {
-    title: "Memory over time",
-    note: "It shortens when the stream changes, and older rows would mislead.",
+function memoryChart(parent, sums, { axis, data: { trees } }) {
+  const series = [{ name: "rows remembered, typically", look: LOOKS.model, y: sums.memory.map((rows) => rows && Math.round(rows)) }];
+  const left = trees ? ` It leaves out the boosted trees, which were last fitted on ${counted(trees.rows, "row")}.` : "";
+  lineChart(parent, sums, axis, series, {
+    title: trees ? "Memory of the experts that learn row by row" : "Memory over time",
+    note: `It shortens when the stream changes, and older rows would mislead. Where there are several experts, it lies between theirs.${left}`,
   });
 }
 
 function driftChart(parent, drift, { axis }) {
   const looks = [LOOKS.model, ...LOOKS.others];
   lineChart(parent, drift, axis, drift.paths.map((path, place) => ({ ...path, look: looks[place] })), {
-    title: "The clearest moves",
+    title: drift.paths.length > 1 ? `The ${drift.paths.length} clearest moves` : "The clearest move",
     note: "In spreads from the mean over the whole run.",
     fromZero: false,
   });

@@ -5,12 +5,13 @@ function fanChart(parent, fan, name, data) {
   // A sum over steps is on another scale than the values, so it is drawn by itself.
   const before = data.cumulative ? [] : past;
   const x = [...before, ...coming];
-  const [predicted, lower, upper] = fan.figures.map((values) => [...before.map(() => null), ...values]);
+  const [predicted, lower, upper, , ...quantiles] = fan.figures.map((values) => [...before.map(() => null), ...values]);
   const interval = `${+(100 * data.coverage).toFixed(4)}% interval`;
   const series = [
     { name: "forecast", look: LOOKS.model, y: predicted },
     { name: "actual", look: LOOKS.actual, y: x.map((_, i) => (i < before.length ? fan.actual[i] : null)) },
     { name: interval, look: LOOKS.band, low: lower, high: upper },
+    ...quantiles.map((y, i) => ({ name: Object.keys(data.quantiles)[i], look: LOOKS.others[i % LOOKS.others.length], y })),
   ];
   if (coming.length === 1) {
     // One step makes no band.
@@ -29,15 +30,18 @@ function fanChart(parent, fan, name, data) {
 
 function fillFigures(table, fan, data) {
   const heading = (scope) => (text) => element("th", { scope }, text);
+  const levels = fan.figures.filter((_, i) => data.figures[i] !== "risk");
+  const least = digitsAcross([...(data.cumulative ? [] : fan.actual), ...levels.flat()]);
   const line = (time, step) => {
-    const cells = fan.figures.map((values) => element("td", {}, written(values[step], "number")));
+    const digits = digitsFor(levels.map((values) => values[step]), "number", least);
+    const cells = fan.figures.map((values) => element("td", {}, written(values[step], "number", levels.includes(values) ? digits : DIGITS)));
     return element("tr", {}, heading("row")(spanWords(data.axis, time)), ...cells);
   };
   const header = element("tr", {}, ...["time", ...data.figures].map(heading("col")));
   table.replaceChildren(element("thead", {}, header), element("tbody", {}, ...data.series.coming.map(line)));
 }
 
-function backtestCharts(parent, { steps, coverage }) {
+function backtestCharts(parent, { steps, coverage, quantiles }) {
   const axis = new Axis("step", steps.step[0], steps.step.at(-1), "steps ahead");
   const chart = (options, series, extras) => {
     const heading = (i) => spanWords("step", steps.step[i]);
@@ -58,17 +62,21 @@ function backtestCharts(parent, { steps, coverage }) {
       { name: "the aim", look: LOOKS.risk, y: steps.step.map(() => coverage) },
     ],
   );
+  const shares = Object.entries(quantiles).map(([name, y], i) => ({ name, look: LOOKS.others[i % LOOKS.others.length], y }));
+  const aims = shares.map(({ name }) => ({ name: `aim of ${name}`, look: LOOKS.rules[0], x: axis.whole, y: axis.whole.map(() => Number(name.slice(1))) }));
+  if (shares.length) chart({ title: "Values at or under each quantile", note: "Each should be near its flat line, which is its aim.", unit: "share", top: 1 }, [...shares, ...aims]);
 }
 
 start((data) => {
-  const [chosen, table, backtest] = ["#chosen", "#series", "#backtest .charts"].map((part) => document.querySelector(part));
+  const [chosen, table, sums, backtest] = ["#chosen", "#series", "#totals", "#backtest .charts"].map((part) => document.querySelector(part));
   const { rows, fans } = data.series;
+  const totals = new Set(data.series.totals);
   let fan;
   const show = (index) => {
     fan?.remove();
     fan = fanChart(chosen.querySelector(".charts"), fans[index], rows[index][0], data);
     fillFigures(chosen.querySelector("table"), fans[index], data);
-    mark?.(index);
+    for (const mark of marks) mark?.(index);
   };
   const choose = (index) => {
     show(index);
@@ -76,7 +84,16 @@ start((data) => {
     chosen.scrollIntoView({ block: "nearest" });
   };
   const relativeError = 4;
-  const mark = table && sortableTable(table, data.series, relativeError, choose, fans.length);
+  const meanForecast = 2;
+  // The totals have a table of their own.
+  const list = (section, isTotal, sortedBy) => {
+    const places = [...rows.keys()].filter((index) => totals.has(index) === isTotal);
+    const own = { columns: data.series.columns, rows: places.map((index) => rows[index]) };
+    const drawn = places.filter((index) => index < fans.length).length;
+    const mark = sortableTable(section, own, sortedBy, (index) => choose(places[index]), drawn);
+    return (index) => mark(places.indexOf(index));
+  };
+  const marks = [table && list(table, false, relativeError), sums && list(sums, true, meanForecast)];
   show(0);
   if (backtest) backtestCharts(backtest, data);
   return () => fan.axis;

@@ -2,6 +2,7 @@
 
 const DAY = 86400;
 const LONGEST_NAME = 120;
+const [DIGITS, MOST_DIGITS] = [4, 10];
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -13,19 +14,59 @@ function short(text) {
   return text.length > LONGEST_NAME ? `${text.slice(0, LONGEST_NAME)}…` : text;
 }
 
+function titledCell(title, text) {
+  const cell = element("td", {}, text);
+  cell.dataset.title = title; // a phone shows it in place of the header
+  return cell;
+}
+
+// Numbers are written as `_results/figures.py` writes them, which rounds an exact half to even.
+function fixed(value, decimals) {
+  const [, kept] = value.toFixed(decimals + 25).match(/^(.*[02468])\.?50{24}$/) ?? [];
+  return (kept ?? value.toFixed(decimals)).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+}
+
 const UNITS = {
   text: (value) => short(value) || "(none)",
-  count: (value) => Math.round(value).toLocaleString("en-US"),
-  share: (value) => `${(100 * value).toFixed(value && value < 0.01 ? 2 : 1)}%`,
+  count: (value) => fixed(value, 0),
+  fixed: (value) => fixed(value, 3),
+  share: (value, digits = DIGITS) => `${fixed(100 * value, 1 + (value >= 1e-5 && value < 0.01) + (value >= 1e-5 && value < 1e-4) + digits - DIGITS)}%`,
   change: (value) => `${value < 0 ? "−" : "+"}${UNITS.count(Math.abs(100 * value))}%`,
-  number(value) {
-    const size = Math.abs(value);
-    return size >= 1000 && size < 1e12 ? UNITS.count(value) : String(+value.toPrecision(4));
+  number(value, digits = DIGITS) {
+    const [mantissa, power] = value.toExponential(digits - 1).split("e").map(Number);
+    if (power < -4 || power >= 12) return `${mantissa}e${power < 0 ? "-" : "+"}${String(Math.abs(power)).padStart(2, "0")}`;
+    const text = fixed(value, Math.max(digits - 1 - power, 0));
+    return Math.abs(value) >= 1000 ? text : text.replace(",", "").replace(/\.0*$|(\.\d*?)0+$/, "$1");
   },
 };
 
-function written(value, unit) {
-  return value === null || value === undefined ? "–" : UNITS[unit](value);
+function written(value, unit, digits) {
+  return value === null || value === undefined ? "–" : UNITS[unit](value, digits);
+}
+
+// As many as it takes to tell the different values apart, and at least `least`.
+function digitsFor(values, unit = "number", least = DIGITS) {
+  const kinds = (digits) => new Set(values.map((value) => written(value, unit, digits))).size;
+  const all = kinds(MOST_DIGITS);
+  let digits = least;
+  while (digits < MOST_DIGITS && kinds(digits) < all) digits++;
+  return digits;
+}
+
+// For values that vary little beside their size: enough to give their range two digits of its own.
+function digitsAcross(values) {
+  const known = values.filter((value) => value !== null);
+  const [low, high] = [Math.min(...known), Math.max(...known)];
+  const power = (value) => Math.floor(Math.log10(value));
+  return high > low ? Math.min(Math.max(power(Math.max(high, -low)) - power(high - low) + 2, DIGITS), MOST_DIGITS) : DIGITS;
+}
+
+function counted(count, noun) {
+  return `${UNITS.count(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function weekdayOf(seconds) {
+  return new Date(1000 * seconds).toLocaleDateString("en-US", { weekday: "long", timeZone: "UTC" });
 }
 
 function isoDate(seconds) {

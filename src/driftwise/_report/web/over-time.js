@@ -1,79 +1,68 @@
-// The charts on the shared axis. A view holds means for each stretch of rows. Neighbours are merged
-// until a line can be read, so zooming in shows more.
+// The charts on the shared axis. Dated rows are drawn by periods of the calendar, and others by
+// stretches of rows.
 
-const PIXELS_A_POINT = 11;
-const POINTS_ON_A_PHONE = 48;
 const ROWS_A_POINT = 100; // a share of fewer rows is mostly noise
 const VALUES_A_POINT = 4; // likewise, for the mean error of a quantity
-const FEWEST_POINTS = 10; // but a line needs this many, however few the rows
 const RARE_ROWS_A_POINT = 30; // likewise, of the rows that alerts are meant to catch
 const SAMPLES_A_POINT = 24; // likewise, for a category's share
 const FEW_BLIND = 0.001; // of a point's rows; so few hardly move its error
 const MOST_ALARMS_IN_A_TIP = 3;
 const [OTHER, MISSING] = [-1, -2]; // in place of a category's number
 
-// The stretches in and beside the range, in groups that each hold about `least` of `counts`.
-// Groups are counted from the end, so that the latest is never lost in the one before.
-function merged(view, [from, to], width, least, counts = view.rows) {
-  const count = view.from.length;
-  const inside = [...view.from.keys()].filter((i) => view.to[i] >= from && view.from[i] <= to);
-  const held = inside.reduce((total, i) => total + counts[i], 0);
-  const points = Math.min(Math.max(width / PIXELS_A_POINT, POINTS_ON_A_PHONE), Math.max(held / least, FEWEST_POINTS));
-  const size = Math.max(Math.ceil(inside.length / points), 1);
-  const all = [];
-  for (let end = count; end > 0; end = all[0][0]) {
-    const first = end < 1.5 * size ? 0 : end - size; // a short first group would be mostly noise
-    all.unshift(Array.from({ length: end - first }, (_, i) => first + i));
-  }
-  const middle = (group) => (view.from[group[0]] + view.to[group.at(-1)]) / 2;
-  const groups = all.filter((_, i) => middle(all[i + 1] ?? all[i]) >= from && middle(all[i - 1] ?? all[i]) <= to);
-  const sum = (values) => groups.map((group) => group.reduce((total, i) => total + (values?.[i] ?? 0), 0));
-  const ratio = (parts, wholes) => {
-    const totals = sum(wholes);
-    return sum(parts).map((part, i) => (totals[i] > 0 ? part / totals[i] : null));
-  };
-  const mean = (values = [], weights = view.weight) =>
-    ratio(values.map((value, i) => value * weights[i]), values.map((value, i) => (value === null ? 0 : weights[i])));
-  const spans = groups.map((group) => [view.from[group[0]], view.to[group.at(-1)]]);
-  return { x: groups.map(middle), spans, sum, ratio, mean, rows: sum(view.rows) };
-}
-
-// The spans in which most rows have no label.
-function waitingSpans(view) {
-  const spans = [];
-  const waits = (i) => view.waiting?.[i] > view.rows[i] / 2;
-  view.rows.forEach((_, i) => {
-    if (waits(i) && !waits(i - 1)) spans.push([view.from[i], view.to[i]]);
-    if (waits(i)) spans.at(-1)[1] = view.to[i];
-  });
-  return spans;
+function hasLabels(view) {
+  return (view.days ?? view).weight.some(Boolean);
 }
 
 class OverTime {
   constructor(data) {
-    const { from, to } = data.whole;
+    const { from, to, days } = data.whole;
+    const [first, last] = [from[0] ?? 0, to.at(-1) ?? 1];
+    const isByDays = days && last - first >= FEWEST_DAYS * DAY;
     this.data = data;
-    this.axis = new Axis(data.axis, from[0] ?? 0, to.at(-1) ?? 1, data.axis === "row" ? "row" : "");
+    this.axis = new Axis(data.axis, isByDays ? Math.min(first, days.from[0]) : first, last, data.axis === "row" ? "row" : "");
+    this.period = ""; // the reader's choice
     this.unit = data.regress ? "number" : "share";
     this.noun = data.regress ? "MAE" : "error";
     this.flags = data.alarms.map((alarm, place) => ({ ...alarm, x: alarm.at, number: place + 1 }));
   }
 
-  // `describe(points)` gives the series, and may give shades and further readings.
-  chart(parent, view, flags, { least = 1, counts, ...options }, describe) {
-    const content = (range, width) => {
-      const points = merged(view, range, width, least, counts);
+  periodOf(view) {
+    return periodFor(view, this.axis.range, this.period);
+  }
+
+  setPeriod(period) {
+    this.period = period;
+    this.axis.show(...this.axis.range);
+  }
+
+  // Zoom to a place, and choose it on the first chart within `parent`.
+  lookAt(x, reach, parent) {
+    const chart = [...charts].find((one) => parent.contains(one.figure));
+    this.axis.chosen = { chart, x };
+    this.axis.show(x - reach, x + reach);
+    chart.frame.focus();
+  }
+
+  // `describe(points)` gives the series, and may give shades and further readings. What only days
+  // have is drawn by days, however near the zoom.
+  chart(parent, view, flags, { least = 1, counts, needsDays, ...options }, describe) {
+    const content = (range) => {
+      const period = this.periodOf(view) ?? (needsDays && view.days.finest);
+      const points = period ? byPeriod(view.days, range, period) : byStretches(view, range, least, counts);
       const { extras = () => [], ...described } = describe(points);
-      const begunIn = (i) => flags.filter(({ x }) => x >= points.spans[i][0] && x < (points.spans[i + 1]?.[0] ?? points.spans[i][1]));
+      const end = (i) => (period ? points.spans[i][1] + DAY : (points.spans[i + 1]?.[0] ?? points.spans[i][1]));
+      const alarms = (i) => {
+        const begun = flags.filter(({ x }) => x >= points.spans[i][0] && x < end(i));
+        const more = begun.length - MOST_ALARMS_IN_A_TIP;
+        const told = begun.slice(0, MOST_ALARMS_IN_A_TIP).map((flag) => [`Alarm ${flag.number}: ${short(flag.words)}`, ""]);
+        return more > 0 ? [...told, [`and ${counted(more, "more alarm")}`, ""]] : told;
+      };
       return {
         x: points.x,
         flags,
+        grouping: period,
         heading: (i) => spanWords(this.axis.kind, ...points.spans[i]),
-        extras: (i) => [
-          ...extras(i),
-          ["rows", UNITS.count(points.rows[i])],
-          ...begunIn(i).slice(0, MOST_ALARMS_IN_A_TIP).map((flag) => [`Alarm ${flag.number}: ${short(flag.words)}`, ""]),
-        ],
+        extras: (i) => [...extras(i), ["rows", UNITS.count(points.rows[i])], ...alarms(i)],
         ...described,
       };
     };
@@ -84,13 +73,13 @@ class OverTime {
     let [rules, others] = [0, 0];
     return this.data.models.map(({ name, rule }, place) => {
       const look = !place ? LOOKS.model : rule ? LOOKS.rules[rules++ % 2] : LOOKS.others[others++ % 3];
-      return { name, look, y: points.mean(losses[place]), rule };
+      return { name, look: { ...look, dims: place > 0 }, isLastLabel: look === LOOKS.rules[1], y: points.mean(losses[place]), isRough: Boolean(place && rule && points.period) };
     });
   }
 
   // With an alarm, its levels before and after stand in place of the other models.
   loss(parent, view, flags, alarm) {
-    const shades = waitingSpans(view);
+    const shades = waitingSpans(view.days ?? view);
     const title = this.data.regress ? "How far off it was (MAE)" : "How often it was wrong (error)";
     const note = [
       alarm ? "The flat lines are its levels on either side of the alarm." : `Lower is better. Risk is the ${this.noun} that the model expected of itself, before the labels came.`,
@@ -98,19 +87,20 @@ class OverTime {
     ].join(" ");
     const least = this.data.regress ? VALUES_A_POINT : ROWS_A_POINT;
     this.chart(parent, view, flags, { title, note, unit: this.unit, least }, (points) => {
-      const [lead, ...others] = this.modelSeries(points, view.loss);
-      const waiting = points.sum(view.waiting);
+      const { cells } = points;
+      const [lead, ...others] = this.modelSeries(points, cells.loss);
+      const waiting = points.sum(cells.waiting);
       // A few stray rows without labels would only draw the risk a second time.
-      const waits = (i) => waiting[i] > points.rows[i] / 4 || (i === waiting.length - 1 && view.waiting?.at(-1));
-      const expected = points.mean(view.expected, view.waitingWeight).map((value, i) => (waits(i) ? value : null));
+      const waits = (i) => waiting[i] > points.rows[i] / 4 || (i === waiting.length - 1 && cells.waiting?.at(-1));
+      const expected = points.mean(cells.expected, cells.waitingWeight).map((value, i) => (waits(i) ? value : null));
       const series = [
         lead,
-        { name: "its risk", look: LOOKS.risk, y: points.mean(view.risk) },
-        { name: "expected without labels", look: LOOKS.expected, y: expected },
+        { name: "its risk", look: LOOKS.risk, y: points.mean(cells.risk) },
+        { name: "expected without labels", look: LOOKS.expected, y: expected, isRough: Boolean(points.period) },
         ...(alarm ? this.levels(alarm) : others),
       ];
       // Rows from before any label count as wrong, and would flatten a small error after them.
-      const blind = points.sum(view.blind);
+      const blind = points.sum(cells.blind);
       const answered = series.flatMap((one) => one.y.filter((_, i) => one.x || blind[i] < points.rows[i] * FEW_BLIND));
       const counts = [["rows with no label", waiting], ["rows before any label came", blind]];
       const extras = (i) => counts.filter(([, rows]) => rows[i] >= 0.5).map(([name, rows]) => [name, UNITS.count(rows[i])]);
@@ -121,7 +111,8 @@ class OverTime {
   levels({ x, before, after }) {
     const [from, to] = this.axis.range;
     const reach = (to - from) / 8;
-    const level = (side, value, ends) => ({ name: `just ${side}: ${written(value, this.unit)}`, look: LOOKS.level, x: ends, y: [value, value] });
+    const digits = digitsFor([before, after], this.unit);
+    const level = (side, value, ends) => ({ name: `just ${side}: ${written(value, this.unit, digits)}`, look: LOOKS.level, x: ends, y: [value, value] });
     return [level("before", before, [x - reach, x]), level("after", after, [x, x + reach])];
   }
 
@@ -137,7 +128,7 @@ class OverTime {
     const title = `Predicted and actual ${short(this.data.target)}`;
     const note = "Each point is a mean over its rows, so errors of either sign cancel. A gap between the lines is a bias.";
     this.chart(parent, view, [], { title, note, unit: "number", fromZero: false }, (points) => ({
-      series: this.quantitySeries((name) => points.mean(view[name])),
+      series: this.quantitySeries((name) => points.mean(points.cells[name])),
     }));
   }
 
@@ -147,7 +138,7 @@ class OverTime {
     const x = isDated ? rows.time : rows.row;
     const heading = (i) => [spanWords("row", rows.row[i]), ...(rows.time ? [spanWords("time", rows.time[i])] : [])].join(", ");
     new Chart(parent, {
-      title: `The latest ${UNITS.count(x.length)} labelled rows, one by one`,
+      title: `The latest ${counted(x.length, "labelled row")}, one by one`,
       note: "This chart has an axis of its own.",
       axis: new Axis(isDated ? "time" : "row", x[0], x.at(-1), isDated ? "" : "row"),
       unit: "number",
@@ -158,36 +149,88 @@ class OverTime {
 
   alerts(parent, view, flags) {
     const sought = short(this.data.sought ?? "positive");
-    const title = "What the alerts caught";
-    const note = `Higher is better. Recall is the share of the ${sought} rows that got an alert. Precision is the share of the alerts that were ${sought}.`;
-    const options = { title, note, unit: "share", top: 1, least: RARE_ROWS_A_POINT, counts: view.positives };
-    this.chart(parent, view, flags, options, (points) => ({
+    const note = `An alert is real if its row proved to be ${sought}. Shaded rows were still waiting for labels at the end.`;
+    const options = { title: "Alerts, and how many were real", note, unit: "number", least: RARE_ROWS_A_POINT, counts: view.positives };
+    this.chart(parent, view, flags, options, (points) => {
+      const { cells } = points;
+      const weights = points.sum(cells.weight);
+      const known = (values) => points.sum(values).map((value, i) => (weights[i] ? value : null));
+      const series = [
+        { name: "real alerts", look: LOOKS.model, y: known(cells.hits) },
+        { name: "alerts", look: LOOKS.risk, y: points.sum(cells.alerts) },
+        { name: `all ${sought} rows`, look: LOOKS.actual, y: known(cells.positives) },
+      ];
+      return { series, shades: waitingSpans(cells) };
+    });
+  }
+
+  caught(parent, view, flags) {
+    const sought = short(this.data.sought ?? "positive");
+    const note = `Higher is better. The share caught (recall) is of the ${sought} rows, and the share real (precision) is of the alerts.`;
+    const options = { title: "What the alerts caught", note, unit: "share", top: 1, least: RARE_ROWS_A_POINT, counts: view.positives };
+    this.chart(parent, view, flags, options, ({ cells, ratio, sum }) => ({
       series: [
-        { name: "recall", look: LOOKS.model, y: points.ratio(view.hits, view.positives) },
-        { name: "precision", look: LOOKS.others[0], y: points.ratio(view.hits, view.alert_weight) },
+        { name: "share caught", look: LOOKS.model, y: ratio(cells.hits, cells.positives) },
+        { name: "share real", look: LOOKS.others[0], y: ratio(cells.hits, cells.alert_weight) },
       ],
-      shades: waitingSpans(view),
-      extras: (i) => [["alerts", UNITS.count(points.sum(view.alerts)[i])]],
+      shades: waitingSpans(cells),
+      extras: (i) => [["alerts", UNITS.count(sum(cells.alerts)[i])]],
     }));
   }
 
   // Repeating the last label gives no probabilities worth the name, so one rule is drawn.
   logLoss(parent, view, flags) {
     const title = "How good its probabilities were (log loss)";
-    const note = "Lower is better. Unlike the error, it shows progress on a rare class.";
-    this.chart(parent, view, flags, { title, note, unit: "number", least: 20 * ROWS_A_POINT }, (points) => ({
-      series: this.modelSeries(points, view.logLoss).filter((one) => one.look !== LOOKS.rules[1]),
+    const note = "Lower is better. Unlike the error, it shows progress on a rare class, and small gains.";
+    this.chart(parent, view, flags, { title, note, unit: "number", least: (this.data.sought ? 20 : 1) * ROWS_A_POINT }, (points) => ({
+      series: this.modelSeries(points, points.cells.logLoss).filter((one) => !one.isLastLabel),
     }));
   }
 
+  // Baselines keep no squares by day.
+  rmse(parent, view, flags) {
+    const options = { title: "How far off its means were (RMSE)", note: "Lower is better. It weighs large errors more, as suits a mean.", unit: "number", needsDays: true };
+    this.chart(parent, view, flags, options, (points) => ({
+      series: this.modelSeries(points, points.cells.squared).filter((one) => !one.isRough).map((one) => ({ ...one, y: rooted(one.y) })),
+    }));
+  }
+
+  quantiles(parent, view) {
+    const looks = [LOOKS.model, ...LOOKS.others];
+    const { quantiles } = this.data;
+    const note = "Each should wander around its flat line, which is its aim. A value that equals a quantile is not under it.";
+    const options = { title: "Share of values under each quantile", note, unit: "share", top: 1, needsDays: true };
+    // A share far from a half needs many rows.
+    const isThin = view.days.period === "day" && Math.max(...view.days.labelled) < ROWS_A_POINT && view.days.from.length > 10 * 7;
+    const days = isThin ? { ...view.days, period: "week" } : view.days;
+    this.chart(parent, { days }, [], options, ({ cells, ratio }) => ({
+      series: [
+        ...quantiles.map(([name], i) => ({ name, look: looks[i % looks.length], y: ratio(cells.under[i].below, cells.under[i].given) })),
+        ...quantiles.map(([name, level]) => ({ name: `aim of ${name}`, look: { ...LOOKS.rules[0], width: 1 }, x: this.axis.range, y: [level, level] })),
+      ],
+    }));
+  }
+
+  // The chart of the figure that the run is judged by leads, and its worst periods follow it.
   all(parent, view, key = null) {
     const flags = this.flags.filter((flag) => key === null || flag.key === key);
-    const hasLabels = view.weight.some(Boolean);
-    if (view.alerts && hasLabels) this.alerts(parent, view, flags);
-    if (hasLabels) this.loss(parent, view, flags);
-    else parent.append(element("p", {}, "There is nothing to draw until labels come."));
-    if (view.logLoss && hasLabels && !view.alerts) this.logLoss(parent, view, flags);
-    if (view.actual && hasLabels) this.quantity(parent, view);
+    const cells = view.days ?? view;
+    if (!hasLabels(view)) return parent.append(element("p", {}, "There is nothing to draw until an answer has had its label."));
+    const byAlerts = this.data.measure === "missed";
+    const isRare = this.data.measure === "log_loss";
+    const [first, ...others] = [
+      byAlerts && this.alerts,
+      byAlerts && this.caught,
+      isRare && this.logLoss,
+      cells.squared && this.rmse,
+      !byAlerts && this.loss,
+      !isRare && cells.logLoss && this.logLoss,
+      cells.actual && this.quantity,
+    ].filter(Boolean);
+    new RangeFigures(parent, view, this);
+    first.call(this, parent, view, flags);
+    if (view.days) new WorstPeriods(parent, view.days, this);
+    for (const chart of others) chart.call(this, parent, view, flags);
     if (view.latest) this.latest(parent, view.latest);
   }
 
@@ -210,7 +253,7 @@ class OverTime {
 
   categories(parent, column, flags, title) {
     const ones = column.sample.map(() => 1);
-    const note = `The share of each of the commonest values, in a sample of ${UNITS.count(ones.length)} rows.`;
+    const note = `The share of each of the commonest values, in a sample of ${counted(ones.length, "row")}.`;
     const looks = [{ colour: "blue" }, { colour: "orange", pattern: "x" }, ...LOOKS.others];
     const kinds = [
       ...column.names.map((name, code) => [code, name, looks[code]]),

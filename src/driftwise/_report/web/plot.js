@@ -1,10 +1,12 @@
-// The picture inside a chart, drawn by BokehJS: lines, bands, axes, and the drag that zooms.
+// The picture inside a chart, drawn by BokehJS: lines, bands and axes.
 // Bokeh reads labels as mathematics or markup, so it is given no user's text.
 
 const MARGIN = { left: 56, right: 20, top: 24, bottom: 28 }; // wide enough that charts line up
 const AXIS_TITLE_HEIGHT = 22;
 const PIXELS_A_TICK = 110;
 const FEW_POINTS = 24; // up to so many, a line shows its points
+const MANY_POINTS = 200; // beyond so many, lines are thinner, and those of other models fainter
+const PIXELS_A_LABEL = 62;
 const HEADROOM = 0.04; // of the values' range
 const DASHES = { dash: "7 4", dot: "2 3", dashdot: "8 3 2 3", longdash: "14 5" };
 const DATE_FORMATS = {
@@ -45,8 +47,9 @@ function addSeries(figure, series, x, colour, floor) {
     return figure.varea({ x, y1, y2: [...floor], fill_color: color, ...hatch });
   }
   const { y } = series;
+  const isDense = x.length > MANY_POINTS;
   if (!look.points) {
-    figure.line({ x, y: gapped(y), line_color: color, line_width: look.width, line_dash: { value: DASHES[look.dash] ?? "solid" }, line_join: "round" });
+    figure.line({ x, y: gapped(y), line_color: color, line_width: look.width * (isDense ? 0.6 : 1), line_alpha: isDense && look.dims ? 0.4 : 1, line_dash: { value: DASHES[look.dash] ?? "solid" }, line_join: "round" });
   }
   // A point with no neighbour would be invisible on a line.
   const showsAll = look.points || (x.length <= FEW_POINTS && !series.x);
@@ -63,14 +66,11 @@ async function drawPlot(parent, picture) {
   const style = getComputedStyle(document.documentElement);
   const colour = (name) => style.getPropertyValue(`--${name}`).trim();
   const place = { time: (x) => 1000 * x, log: (x) => 10 ** x }[axis.kind] ?? ((x) => x);
-  const unplace = { time: (x) => x / 1000, log: Math.log10 }[axis.kind] ?? ((x) => x);
   const [low, high] = valueRange(picture);
-  // On a touch screen a drag must scroll the page, so the buttons do the zooming.
-  const tools = matchMedia("(pointer: coarse)").matches ? [] : [new Bokeh.BoxZoomTool({ dimensions: "width" })];
   const figure = Bokeh.Plotting.figure({
     width,
     height,
-    tools,
+    tools: [],
     toolbar_location: null,
     output_backend: "svg",
     x_axis_type: { time: "datetime", log: "log" }[axis.kind] ?? "linear",
@@ -94,6 +94,11 @@ async function drawPlot(parent, picture) {
   xAxis.setv({ axis_label: axis.title || null, axis_line_color: colour("grey"), major_tick_line_color: colour("grey"), formatter: tickFormatter(axis.kind, axis.range) });
   yAxis.setv({ axis_line_color: null, major_tick_line_color: null, major_tick_out: 0, formatter: tickFormatter(picture.unit, [low, high]) });
   xAxis.ticker.desired_num_ticks = Math.max(3, Math.round(width / PIXELS_A_TICK));
+  if (axis.labels) {
+    const every = Math.ceil((axis.labels.length * PIXELS_A_LABEL) / width);
+    const ticks = [...axis.labels.keys()].filter((i) => (axis.labels.length - 1 - i) % every === 0);
+    xAxis.setv({ ticker: new Bokeh.FixedTicker({ ticks }), major_label_overrides: new Map(axis.labels.entries()) });
+  }
   yAxis.ticker.desired_num_ticks = 4;
   figure.xgrid.visible = false;
   figure.ygrid.grid_line_color = colour("rule");
@@ -113,11 +118,6 @@ async function drawPlot(parent, picture) {
     figure.segment({ x0: x, x1: x, y0: low, y1: high, line_color: colour("grey"), line_dash: { value: DASHES.dot } });
   }
 
-  const { x_range: range } = figure;
-  range.change.connect(() => {
-    const ends = [range.start, range.end];
-    if (ends.some((end, i) => end !== place(axis.range[i]))) setTimeout(() => axis.show(...ends.map(unplace)));
-  });
   const holder = parent.appendChild(element("div"));
   const page = new Bokeh.Document();
   page.add_root(figure);

@@ -7,7 +7,7 @@ function showAlarms(data, overTime) {
       const view = views.get(flag.key) ?? data.whole;
       if (flag.column !== null) overTime.column(parent, data.columns[flag.column], [flag]);
       else if (flag.kind !== "error") parent.append(element("p", { className: "note" }, "This model kept no values of that column."));
-      if (view.weight.some(Boolean)) overTime.loss(parent, view, [flag], flag);
+      if (hasLabels(view)) overTime.loss(parent, view, [flag], flag);
     });
   }
   document.querySelector("#alarms .more")?.addEventListener("click", (event) => {
@@ -18,23 +18,49 @@ function showAlarms(data, overTime) {
   });
 }
 
+// Gives a function that shows a key by its name.
 function showKeys(keys, overTime) {
   const [heading, parent] = ["#chosen h3", "#chosen .charts"].map((part) => document.querySelector(part));
   const show = (index) => {
-    const [key] = keys.rows[index];
+    [overTime.key] = keys.rows[index];
     mark(index);
-    heading.textContent = `${short(keys.columns[0][0])}: ${UNITS.text(key)}`;
+    heading.textContent = `${short(keys.columns[0][0])}: ${UNITS.text(overTime.key)}`;
     clearCharts(parent);
-    parent.replaceChildren();
-    overTime.all(parent, keys.views[index], key);
+    overTime.all(parent, keys.views[index], overTime.key);
   };
-  const labelledRows = 1;
-  const mark = sortableTable(document.getElementById("keys"), keys, labelledRows, (index) => {
+  const mark = sortableTable(document.getElementById("keys"), keys, null, (index) => {
     show(index);
     heading.focus({ preventScroll: true });
-    document.getElementById("chosen").scrollIntoView({ block: "nearest" });
+    heading.scrollIntoView({ block: "start" });
   });
-  show(Number(document.querySelector("#keys tbody tr").dataset.index));
+  show(0);
+  return (key) => show(Math.max(keys.rows.findIndex(([name]) => name === key), 0));
+}
+
+// The choice of period and the two dates, which follow the axis as well as move it.
+function followControls(overTime) {
+  const { axis } = overTime;
+  for (const controls of document.querySelectorAll(".calendar")) {
+    const [select, from, to] = controls.querySelectorAll("select, input");
+    const date = (seconds) => isoDate(seconds).slice(0, 10);
+    const { from: days } = overTime.data.whole.days;
+    const draw = () => {
+      const last = Math.floor(Math.min(axis.range[1], days.at(-1)) / DAY) * DAY;
+      const first = Math.min(Math.ceil(Math.max(axis.range[0], days[0]) / DAY) * DAY, last);
+      select.value = overTime.period;
+      if (![from, to].includes(document.activeElement)) [from.value, to.value] = [date(first), date(last)];
+    };
+    select.addEventListener("change", () => overTime.setPeriod(select.value));
+    for (const input of [from, to]) {
+      Object.assign(input, { min: date(days[0]), max: date(days.at(-1)) });
+      input.addEventListener("change", () => {
+        const [first, last] = [from.valueAsNumber / 1000, to.valueAsNumber / 1000];
+        if (first <= last && from.validity.valid && to.validity.valid) axis.show(first, last + DAY - 1);
+      });
+    }
+    panels.add({ axis, figure: controls, draw });
+    draw();
+  }
 }
 
 function showCalibration(curves) {
@@ -50,9 +76,11 @@ function showCalibration(curves) {
 start((data) => {
   const overTime = new OverTime(data);
   const opens = (id, chart, curve) => curve && whenOpened(document.getElementById(id), (parent) => chart(parent, curve, overTime));
-  if (data.whole.weight.some(Boolean)) overTime.all(document.querySelector("#over-time .charts"), data.whole);
+  if (hasLabels(data.whole)) overTime.all(document.querySelector("#over-time .charts"), data.whole);
   showAlarms(data, overTime);
-  if (data.keys) showKeys(data.keys, overTime);
+  const showKey = data.keys && showKeys(data.keys, overTime);
+  if (data.whole.days?.under && hasLabels(data.whole)) overTime.quantiles(document.querySelector("#quantiles .charts"), data.whole);
+  followControls(overTime);
   if (data.budget) budgetChart(document.querySelector("#budget .charts"), data.budget);
   showCalibration(data.calibration);
   document.querySelectorAll("details.input").forEach((details, place) => {
@@ -63,5 +91,6 @@ start((data) => {
   opens("audit", accumulatedChart, data.accumulated);
   opens("memory", memoryChart, data.accumulated?.memory && data.accumulated);
   opens("changes", driftChart, data.drift);
+  keepLive(overTime, showKey);
   return () => overTime.axis;
 });

@@ -4,7 +4,8 @@ const FIRST_ROWS = 10;
 const MORE_ROWS = 50;
 
 // `columns` are [title, unit] pairs. `choose(index)` is told of the row that the reader picks, and
-// only the first `choices` rows can be picked. Gives a function that marks a row as chosen.
+// only the first `choices` rows can be picked. With `sortedBy` null, they stay in their order until
+// the reader sorts them. Gives a function that marks a row as chosen.
 function sortableTable(section, { columns, rows }, sortedBy, choose, choices = rows.length) {
   const [table, input, status, more] = ["table", "input", ".finder .note", ".more"].map((part) => section.querySelector(part));
   const state = { column: sortedBy, sign: -1, count: FIRST_ROWS, chosen: null };
@@ -22,20 +23,21 @@ function sortableTable(section, { columns, rows }, sortedBy, choose, choices = r
   });
 
   function compare(first, second) {
+    if (state.column === null) return first - second;
     const [a, b] = [rows[first][state.column], rows[second][state.column]];
     if (a === null || b === null) return (a === null) - (b === null); // the unknown come last
     return state.sign * (state.column ? a - b : collator.compare(a, b));
   }
 
   function line(index) {
-    const [name, ...values] = rows[index].map((value, column) => written(value, columns[column][1]));
+    const isNumber = (column) => columns[column][1] === "number";
+    const digits = digitsFor(rows[index].filter((_, column) => isNumber(column)));
+    const [name, ...values] = rows[index].map((value, column) => written(value, columns[column][1], isNumber(column) ? digits : undefined));
     const button = element("button", { type: "button", onclick: () => choose(index) }, name);
     const made = element("tr", { ariaCurrent: String(index === state.chosen) });
     made.dataset.index = index;
     made.append(element("th", { scope: "row" }, index < choices ? button : name));
-    values.forEach((value, place) => {
-      made.appendChild(element("td", {}, value)).dataset.title = columns[place + 1][0];
-    });
+    made.append(...values.map((value, place) => titledCell(columns[place + 1][0], value)));
     return made;
   }
 

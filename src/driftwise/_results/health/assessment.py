@@ -5,11 +5,19 @@ from typing import Any, NamedTuple
 
 from driftwise._base.durations import NO_WAIT, wait_length
 from driftwise._learners.catalogue import OUTSIDE
+from driftwise._results.figures import counted
 from driftwise._results.findings import Findings
 from driftwise._results.health.findings import FAILING, WARNING, Evidence, Finding
-from driftwise._results.health.inputs import current_alarms, input_findings, sudden_findings
+from driftwise._results.health.inputs import (
+    Alarm,
+    current_alarms,
+    input_findings,
+    is_old,
+    sudden_findings,
+)
 from driftwise._results.health.record import whole_record
 from driftwise._results.health.verdict import findings_in, health_of
+from driftwise._results.levels import loss_stays_high
 
 
 class Assessment(NamedTuple):
@@ -38,8 +46,35 @@ def _evidence(findings: Findings) -> Evidence | None:
     )
 
 
+def _standing_rises(
+    findings: Findings, alarms: list[Alarm], now: int | None, is_failing: bool
+) -> list[Alarm]:
+    """Each key's latest alarm on the loss, unless it has passed or become the usual state."""
+    latest = {
+        alarm.get("key", ""): alarm
+        for alarm in sorted(alarms, key=lambda one: one["row"])
+        if alarm["kind"] == "error" and not alarm["ended"]
+    }
+    return [
+        alarm
+        for key, alarm in latest.items()
+        if (is_failing or not is_old(alarm, findings.rows, now))
+        and loss_stays_high(alarm, findings.courses[key])
+    ]
+
+
+def _rise_words(rises: list[Alarm], is_quantity: bool) -> str:
+    if not rises:
+        return ""
+    noun, keys = "MAE" if is_quantity else "error", counted(len(rises), "key")
+    return f"An alarm stands for a rise in its {noun}" + f", for {keys}" * ("key" in rises[0])
+
+
 def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str]) -> Assessment:
-    """`unfit` is what was wrong with the run's batch. An alarm's `hurt` may be changed."""
+    """`unfit` is what was wrong with the run's batch.
+
+    Each alarm gains `current`, and its `hurt` may be changed.
+    """
     evidence = _evidence(findings)
     found = findings_in(evidence)
     now = findings.clock if evidence and evidence.record.is_dated else None
@@ -56,11 +91,14 @@ def assess(findings: Findings, alarms: list[dict[str, Any]], unfit: Sequence[str
         for entry in findings.related
         for fault in entry["faults"]
     ]
-    found += input_findings(
-        current_alarms(alarms, findings.rows, now, is_failing), findings.notices, findings.rows
-    )
+    current = current_alarms(alarms, findings.rows, now, is_failing)
+    rises = _standing_rises(findings, alarms, now, is_failing)
+    standing = set(map(id, current + rises))
+    for alarm in alarms:
+        alarm["current"] = id(alarm) in standing
+    found += input_findings(current, findings.notices, findings.rows)
     found += sudden_findings(findings.sudden, {one.feature for one in found if one.kind == "input"})
-    health = health_of(evidence, found)
+    health = health_of(evidence, found, _rise_words(rises, findings.task.is_quantity))
     objections = (
         one for one in found if one.is_gross or one.severity == health["status"] == FAILING
     )

@@ -8,6 +8,7 @@ from driftwise._base.durations import DAY, HOUR
 from driftwise._base.errors import shown
 from driftwise._compiled.state import Doubles
 from driftwise._monitor.metrics import recent as part
+from driftwise._results.figures import counted
 from driftwise._results.health.findings import WARNING, Evidence, Finding, number, odds_ratio, share
 from driftwise._results.health.shifts import Series, find_shift
 
@@ -48,9 +49,10 @@ def due_rows(evidence: Evidence) -> Doubles:
 
 def _length(ticks: float, is_dated: bool) -> str:
     if not is_dated:
-        return f"{ticks:,.0f} rows"
+        return counted(ticks, "row")
     size, unit = (DAY, "days") if ticks >= 2 * DAY else (HOUR, "hours")
-    return f"{number(ticks / size)} {unit}"
+    length = number(ticks / size)
+    return f"{length} {unit.removesuffix('s') if length == '1' else unit}"
 
 
 def _rate(evidence: Evidence) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from driftwise._contract.task import Task
+from driftwise._results.figures import counted, figure
 from driftwise._results.health.record import Record
 
 FAILING, WARNING, UNKNOWN, OK = STATUSES = ("failing", "warning", "unknown", "ok")
@@ -46,12 +47,20 @@ class Finding(NamedTuple):
         return entry
 
 
+def first_of(findings: list[Finding], most: int, noun: str) -> list[Finding]:
+    """The last of them says how many were left out."""
+    if len(findings) <= most:
+        return findings
+    last, more = findings[most - 1], counted(len(findings) - most, f"more {noun}")
+    return [*findings[: most - 1], last._replace(message=f"{last.message}. Not listed: {more}")]
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def share(value: float) -> str:
-    return f"{value:.{2 if 0 < value < 0.01 else 1}%}"
+    return figure(value, as_share=True)
 
 
 def odds_ratio(usual: Any, now: Any) -> Any:

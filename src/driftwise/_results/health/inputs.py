@@ -7,7 +7,7 @@ from typing import Any
 from driftwise._base.durations import DAY
 from driftwise._intake.notices import Notice, notice_words
 from driftwise._results.alarms import alarm_words
-from driftwise._results.health.findings import WARNING, Finding
+from driftwise._results.health.findings import WARNING, Finding, first_of
 
 Alarm = dict[str, Any]
 # A change is the usual state once it is this old, or sooner if labels show that it does no harm.
@@ -37,6 +37,16 @@ def _is_undone(alarm: Alarm, others: list[Alarm]) -> bool:
     return len(own) % 2 == 0 and {own[-2]["change"], alarm["change"]} in _OPPOSITES
 
 
+def is_old(alarm: Alarm, rows: int, now: int | None) -> bool:
+    is_harmless, age = alarm["hurt"] is False, rows - alarm["row"]
+    if age > (_HARMLESS_SHARE if is_harmless else _USUAL_SHARE) * rows:
+        return True
+    if now is None or not alarm["time"]:
+        return bool(age > _USUAL_AFTER_ROWS)
+    began = 1e6 * datetime.datetime.fromisoformat(alarm["time"]).timestamp()
+    return now - began > (_HARMLESS_AFTER if is_harmless else _USUAL_AFTER)
+
+
 def current_alarms(
     alarms: list[Alarm], rows: int, now: int | None, is_failing: bool = False
 ) -> list[Alarm]:
@@ -46,14 +56,7 @@ def current_alarms(
     """
     lasting, current = [one for one in alarms if not one["ended"] and one["kind"] != "error"], []
     for alarm in lasting:
-        is_harmless, age = alarm["hurt"] is False, rows - alarm["row"]
-        is_usual = age > (_HARMLESS_SHARE if is_harmless else _USUAL_SHARE) * rows
-        if now is not None and alarm["time"]:
-            began = 1e6 * datetime.datetime.fromisoformat(alarm["time"]).timestamp()
-            is_usual |= now - began > (_HARMLESS_AFTER if is_harmless else _USUAL_AFTER)
-        else:
-            is_usual |= age > _USUAL_AFTER_ROWS
-        is_usual &= not (is_failing and alarm["hurt"])
+        is_usual = is_old(alarm, rows, now) and not (is_failing and alarm["hurt"])
         if not is_usual and not _is_undone(alarm, lasting):
             current.append(alarm)
     return current
@@ -62,7 +65,15 @@ def current_alarms(
 def input_findings(
     alarms: list[Alarm], notices: Mapping[str, Notice], rows: int
 ) -> Iterator[Finding]:
-    for alarm in alarms[:_TOLD_ALARMS]:
+    yield from first_of(list(_alarm_findings(alarms)), _TOLD_ALARMS, "alarm")
+    for name in _LASTING_NOTICES:
+        notice = notices.get(name)
+        if notice and notice.rows >= _FEWEST_IRREGULAR and notice.last_row > rows - _LATEST_ROWS:
+            yield Finding("rows", WARNING, None, notice_words(name, notice))
+
+
+def _alarm_findings(alarms: list[Alarm]) -> Iterator[Finding]:
+    for alarm in alarms:
         harm = {
             True: "the loss has risen since",
             False: "labels show no clear harm",
@@ -70,13 +81,10 @@ def input_findings(
         }[alarm["hurt"]]
         words = alarm_words(alarm)
         words = f"The input {words}" if alarm["kind"] == "input" else words[0].upper() + words[1:]
-        since = alarm["time"][:16].removesuffix("T00:00") if alarm["time"] else alarm["row"]
         words, is_mild = f"{words}; {harm}", alarm["change"] in _MILD_CHANGES
-        yield Finding(alarm["kind"], WARNING, since, words, alarm["feature"], is_mild=is_mild)
-    for name in _LASTING_NOTICES:
-        notice = notices.get(name)
-        if notice and notice.rows >= _FEWEST_IRREGULAR and notice.last_row > rows - _LATEST_ROWS:
-            yield Finding("rows", WARNING, None, notice_words(name, notice))
+        yield Finding(
+            alarm["kind"], WARNING, alarm["since"], words, alarm["feature"], is_mild=is_mild
+        )
 
 
 def sudden_findings(by_key: Mapping[str, list[Alarm]], told: set[str | None]) -> list[Finding]:
@@ -91,4 +99,4 @@ def sudden_findings(by_key: Mapping[str, list[Alarm]], told: set[str | None]) ->
                 found.setdefault(
                     one["feature"], Finding("input", WARNING, None, words, one["feature"])
                 )
-    return list(found.values())[:_TOLD_ALARMS]
+    return first_of(list(found.values()), _TOLD_ALARMS, "input")

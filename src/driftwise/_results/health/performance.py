@@ -17,6 +17,7 @@ from driftwise._results.health.findings import (
     WARNING,
     Evidence,
     Finding,
+    first_of,
     number,
     odds_ratio,
     share,
@@ -215,9 +216,13 @@ def _segments(evidence: Evidence) -> Iterator[Finding]:
             slice(shift.start)
         ):
             found.append((shift.score, name, shift, _loss_words(evidence, shift, plain)))
-    for _, (column, value), shift, words in sorted(found, reverse=True)[:_TOLD_SEGMENTS]:
+    told = []
+    for _, (column, value), shift, words in sorted(found, reverse=True):
         since, segment = evidence.record.since(shift.start), f"{column} = {value}"
-        yield Finding("segment", WARNING, since, f"Where {segment}, its {words}", column, segment)
+        told.append(
+            Finding("segment", WARNING, since, f"Where {segment}, its {words}", column, segment)
+        )
+    yield from first_of(told, _TOLD_SEGMENTS, "segment")
 
 
 def performance_findings(evidence: Evidence) -> list[Finding]:

@@ -9,6 +9,7 @@ from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._engine.engine import Engine
 from driftwise._io.encoder import Encoder
 from driftwise._monitor.metrics import recent as part
+from driftwise._results.local_clock import moment_of
 
 Segment = tuple[str, str]  # a column, and one of its values
 _COMMON_SHARE = 0.9  # of the rows are in keys whose stretches are no longer than the whole's
@@ -35,12 +36,6 @@ class Record:
     def since(self, stretch: int) -> str | int:
         """When a stretch begins: a local time, to the minute or as a date; or a row."""
         return moment_of(float(self.starts[stretch]), self.is_dated)
-
-
-def moment_of(tick: float, is_dated: bool) -> str | int:
-    if not is_dated:
-        return max(int(tick), 1)
-    return str(np.datetime64(int(tick), "us").astype("M8[m]")).removesuffix("T00:00")
 
 
 def record_of(engine: Engine, encoder: Encoder) -> Record | None:

@@ -9,7 +9,7 @@ from driftwise._compiled.state import Doubles
 from driftwise._config.checks import quantile_name
 from driftwise._monitor.metrics import outcome
 from driftwise._monitor.metrics import recent as part
-from driftwise._results.health.findings import WARNING, Evidence, Finding, number, share
+from driftwise._results.health.findings import WARNING, Evidence, Finding, first_of, number, share
 from driftwise._results.health.record import Record
 from driftwise._results.health.shifts import SURE, Series, find_gap
 
@@ -70,7 +70,8 @@ def _totals(record: Record) -> Iterator[Finding]:
             words = f"Where {segment}, its {gap[1]}"
             finding = Finding("total", WARNING, since, words, column, segment)
             found.append((abs(misses[gap[0] :].sum()), finding))
-    yield from (finding for _, finding in sorted(found, key=lambda one: -one[0])[:_TOLD_SEGMENTS])
+    worst = [finding for _, finding in sorted(found, key=lambda one: -one[0])]
+    yield from first_of(worst, _TOLD_SEGMENTS, "segment")
 
 
 def _shares(record: Record, levels: tuple[float, ...]) -> Iterator[Finding]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from driftwise._base.durations import DAY
 from driftwise._monitor.metrics import recent as part
+from driftwise._results.alarms import beginning
+from driftwise._results.figures import counted
 from driftwise._results.health.feed import due_rows, feed_findings, usual_wait
 from driftwise._results.health.findings import (
     FAILING,
@@ -54,17 +56,21 @@ def _lately(evidence: Evidence) -> slice:
     return slice(int(np.searchsorted(total, (1 - _LATELY_SHARE) * total[-1])), None)
 
 
+def _have_labels(count: float, noun: str) -> str:
+    return (
+        f"{counted(count, noun)} {'has had its label' if count == 1 else 'have had their labels'}"
+    )
+
+
 def _why_unknown(evidence: Evidence | None) -> str | None:
     if evidence is None or not (labels := evidence.record.column(part.LABELLED)).any():
         return "no answer has had its label yet"
     if labels.sum() < _FEWEST_LABELS:
-        return (
-            f"only {labels.sum():,.0f} answers have had their labels, and it takes {_FEWEST_LABELS}"
-        )
+        return f"only {_have_labels(labels.sum(), 'answer')}, and it takes {_FEWEST_LABELS}"
     if np.count_nonzero(labels) <= FEWEST_STRETCHES + 1:
         return "the labelled rows cover too few times to show what is usual"
     if (count := labels[_lately(evidence)].sum()) < _FEWEST_LATELY:
-        return f"only {count:,.0f} recent answers have had their labels"
+        return f"only {_have_labels(count, 'recent answer')}"
     actual, weight = (evidence.record.column(one).sum() for one in (part.ACTUAL, part.WEIGHT))
     is_binary = not evidence.is_quantity and len(evidence.labels) <= 2
     if is_binary and min(actual, weight - actual) * labels.sum() < _FEWEST_OF_A_CLASS * weight:
@@ -97,8 +103,16 @@ def _how_it_does(evidence: Evidence) -> str:
     )
 
 
-def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, Any]:
-    findings = sorted(findings, key=lambda one: STATUSES.index(one.severity))
+def _urgency(finding: Finding) -> tuple[int, bool, float]:
+    """By severity, and then the latest first. A loss of skill leads, since the rest explain it."""
+    is_skill = finding.kind == "skill"
+    began = -np.inf if is_skill and finding.since is None else beginning(finding.since)
+    return STATUSES.index(finding.severity), not (is_skill and finding.severity == FAILING), -began
+
+
+def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = "") -> dict[str, Any]:
+    """`rise` tells of an alarm on the loss that still stands."""
+    findings = sorted(findings, key=_urgency)
     unknown = _why_unknown(evidence)
     if (
         findings
@@ -108,7 +122,13 @@ def health_of(evidence: Evidence | None, findings: list[Finding]) -> dict[str, A
         findings = [one._replace(severity=WARNING) for one in findings if not one.is_mild]
         unknown = "a mild change came with its first weekend, and may pass with it"
     status = findings[0].severity if findings else UNKNOWN if unknown else OK
-    if status == OK and evidence:
+    if status == OK and evidence and rise:
+        message = (
+            f"{rise}. Its lead over a baseline has not clearly fallen: {_how_it_does(evidence)}"
+        )
+    elif status == UNKNOWN and rise:
+        message = f"{rise}. More cannot be said, because {unknown}"
+    elif status == OK and evidence:
         message = f"It does as well as usual: {_how_it_does(evidence)}"
     elif status == WARNING and all(one.kind in _SHORTFALLS for one in findings):
         message = "It falls short, though it may always have done so"

@@ -4,19 +4,15 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from rich.console import RenderableType
 from rich.text import Text
 
 from driftwise._base.files import PathLike, atomic
-from driftwise._report.forecast_page import ForecastView, render_forecast_page
-from driftwise._report.grids import Grid
-from driftwise._report.sentences import figure
+from driftwise._report.forecast_page import ForecastView, backtest_grid, render_forecast_page
 from driftwise._report.terminal import as_text, printable, table_of
-from driftwise._tools.forecast.tables.timeline import counted
+from driftwise._results.figures import counted, figure
 
-_LISTED_STEPS = 16
 _LISTED_COLUMNS = 15
 
 
@@ -79,21 +75,6 @@ def _listed(names: list[str]) -> str:
     return printable(", ".join(names[:_LISTED_COLUMNS])) + f" and {more:,} more" * (more > 0)
 
 
-def _line(label: str, figures: dict[str, Any]) -> list[str]:
-    scaled = [figures["scaled_error"], figures["naive_scaled_error"]]
-    return [
-        label,
-        *("–" if value is None else f"{value:.3f}" for value in scaled),
-        figure(figures["mae"]),
-        figure(figures["mean_risk"]),
-        *(
-            figure(one, as_share=True)
-            for one in (figures["coverage"], *figures["quantiles"].values())
-        ),
-        f"{figures['forecasts']:,}",
-    ]
-
-
 def _verdict(summary: dict[str, Any]) -> str:
     backtest, season, is_mean = (
         summary["backtest"],
@@ -112,8 +93,13 @@ def _verdict(summary: dict[str, Any]) -> str:
         f"The {'RMSE' if is_mean else 'error'} was {abs(ours / naive - 1):.0%} "
         f"{'higher' if ours > naive else 'lower'} than that of the naive forecast, which repeats "
         f"{rival}."
-        + f" It lost to that at {len(lost):,} of {len(backtest['steps']):,} steps." * bool(lost)
-        + (f" The predictions summed to {total:.0%} of the values." if is_mean and total else "")
+        + f" It lost to that at {len(lost):,} of {counted(len(backtest['steps']), 'step')}."
+        * bool(lost)
+        + (
+            f" The predictions summed to {figure(total, True)} of the values."
+            if is_mean and total
+            else ""
+        )
     )
 
 
@@ -133,18 +119,11 @@ def forecast_parts(summary: dict[str, Any]) -> Iterator[RenderableType]:
             f"  left out, since their future values are not given: {_listed(summary['left_out'])}"
         )
     if backtest["forecasts"]:
-        steps = backtest["steps"]
-        places = np.unique(np.linspace(0, len(steps) - 1, _LISTED_STEPS).round().astype(int))
-        rows = [_line(str(steps[at]["step"]), steps[at]) for at in places]
-        header = ["step", "scaled error", "naive", "MAE", "mean risk", "coverage"]
-        header += [*(f"≤ {name}" for name in backtest["quantiles"]), "forecasts"]
-        rows.append(_line("all", backtest))
-        if (of_totals := summary["totals_backtest"]) and of_totals["forecasts"]:
-            rows.append(_line("totals", of_totals))
-        title = f"Backtest of {backtest['series']:,} series from {backtest['origins']:,} origins"
         yield Text()
-        yield table_of(Grid(title, header, rows))
+        yield table_of(backtest_grid(summary))
         yield Text(_verdict(summary))
-    if hardest := [f"{one['series']} ({one['relative_risk']:.0%})" for one in summary["hardest"]]:
+    if hardest := [
+        f"{one['series']} ({figure(one['relative_risk'], True)})" for one in summary["hardest"]
+    ]:
         yield Text(f"Hardest, by expected error over size: {printable('; '.join(hardest))}.")
     yield Text(summary["assumption"])

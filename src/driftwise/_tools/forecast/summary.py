@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from driftwise._config.checks import quantile_name
+from driftwise._results.figures import counted, figure
 from driftwise._tools.forecast.method.backtest import Backtest
 from driftwise._tools.forecast.method.cases import Aim
 from driftwise._tools.forecast.method.model import MEMBERS
 from driftwise._tools.forecast.method.panel import Forecasts
 from driftwise._tools.forecast.method.paths import FIRST_QUANTILE
 from driftwise._tools.forecast.outcome import Outcome
-from driftwise._tools.forecast.tables.timeline import counted
 
 _COVERAGE_SLACK = 0.05  # a backtest that falls shorter than this is worth a warning
 _TOTAL_SLACK = 0.1
@@ -91,20 +91,20 @@ def _warnings(backtest: dict[str, Any], reach: int, aim: Aim) -> list[str]:
         )
     if backtest["intervals"] and backtest["coverage"] < aim.coverage - _COVERAGE_SLACK:
         warnings.append(
-            f"in the backtest the intervals held only {backtest['coverage']:.0%} of the values, "
-            f"and not {100 * aim.coverage:g}%. These may be too narrow as well"
+            f"in the backtest the intervals held only {figure(backtest['coverage'], True)} of "
+            f"the values, and not {100 * aim.coverage:g}%. These may be too narrow as well"
         )
     for level, met in zip(aim.quantiles, backtest["quantiles"].values(), strict=True):
         # Values that tie with a quantile, as zeros do, can only raise the share.
         if met is not None and met < level - min(_COVERAGE_SLACK, 1 - level):
             warnings.append(
-                f"in the backtest only {met:.0%} of the values were at or under "
+                f"in the backtest only {figure(met, True)} of the values were at or under "
                 f"{quantile_name(level)}"
             )
     ratio = backtest["total_ratio"]
     if ratio is not None and abs(ratio - 1) > _TOTAL_SLACK and not is_short:
         warnings.append(
-            f"in the backtest the predictions summed to {ratio:.0%} of the values"
+            f"in the backtest the predictions summed to {figure(ratio, True)} of the values"
             + '. Medians do not add up: for stock or revenue, give `estimate="mean"`'
             * (ratio < 1 and not aim.is_mean)
         )

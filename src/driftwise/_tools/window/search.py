@@ -7,7 +7,7 @@ over those ages. So all choices are scored on the same rows.
 
 import functools
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 
 from driftwise._base.errors import InputError, import_extra
+from driftwise._base.files import atomic, check_writable
 from driftwise._base.threads import Workers
 from driftwise._config.settings import settings_for, takes_options
+from driftwise._config.spelling import summary_in_flags
 from driftwise._intake.pieces import named_errors
 from driftwise._io.databases.query import as_query
 from driftwise._io.sources.source import Source
@@ -24,6 +26,7 @@ from driftwise._jobs.cluster.replay import connected
 from driftwise._jobs.job import Job
 from driftwise._jobs.run import thread_count
 from driftwise._learners.estimators import checked, from_import_path
+from driftwise._report.window_page import render_window_page
 from driftwise._tools.window.table import load_table
 from driftwise._tools.window.trials import (
     LONGEST_INTERVAL,
@@ -42,7 +45,8 @@ _ROUNDS = (4, 2, 1)  # each fits at every so-manyth block
 _MOST_SURVIVORS = (4, 3)
 _WIDEST_TIE = 0.05  # of the best loss; or noisy losses would make a tie of a poor choice
 
-RunTrials = Callable[[list[tuple[float, int]]], list[Trial]]
+RunTrials = Callable[[list[tuple[float, int]]], Iterable[Trial]]
+Progress = Callable[[int, float | None], None]
 
 
 @takes_options("window")
@@ -72,7 +76,16 @@ def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, An
     >>> advice["unit"], advice["recommended"]["window"] < 1000
     ('rows', True)
     """
+    return advice_on(data, target, options)
+
+
+def advice_on(
+    data: Any, target: str | None, options: dict[str, Any], progress: Progress | None = None
+) -> dict[str, Any]:
+    """`progress` is told how many fits are done, and the least share of all that they are."""
     job = Job.of(settings_for("window", options, target=target))
+    if job.run.report:
+        check_writable(job.run.report, data)
     import_extra("sklearn", "sklearn")
     source = Source(as_query(data, job.run.query), job.read, job.roles.mentioned, job.roles.time)
     estimator, unit, scheduler = job.run.estimator, job.run.unit, job.run.scheduler
@@ -84,7 +97,16 @@ def advise_window(data: Any, target: str | None, **options: Any) -> dict[str, An
         else _on_threads(source, job, unit, estimator, thread_count(job.run.threads))
     )
     with named_errors(source.name), runner as (plan, run):
-        return _advice(plan, *_race(plan, run))
+        advice = _advice(plan, *_race(plan, run, progress))
+    if job.run.report:
+        page = render_window_page(
+            summary_in_flags(advice),
+            job.roles.target,
+            Path(source.path or "").name,
+        )
+        with atomic(job.run.report) as file:
+            file.write(page.encode(errors="replace"))
+    return advice
 
 
 def _estimator(estimator: Any, is_quantity: bool) -> Any:
@@ -120,7 +142,7 @@ def _on_threads(
     plan = make_plan(table, estimator)
     with Workers(threads) as pool:
         trial = functools.partial(_one_thread, run_trial, table, plan, estimator, job.choice.seed)
-        yield plan, lambda wanted: list(pool.map(lambda pair: trial(*pair), wanted))
+        yield plan, lambda wanted: pool.map(lambda pair: trial(*pair), wanted)
 
 
 def _plan_at(origin: Origin, estimator: Any) -> Plan:
@@ -149,7 +171,7 @@ def _on_cluster(
     with connected(address) as client:
         plan = client.submit(_plan_at, origin, estimator, pure=False).result()
         trial = functools.partial(_trial_at, origin, plan, estimator)
-        yield plan, lambda wanted: client.gather(client.map(trial, wanted, pure=False))
+        yield plan, lambda wanted: (one.result() for one in client.map(trial, wanted, pure=False))
 
 
 Trials = dict[tuple[float, int], Trial]
@@ -173,7 +195,18 @@ def _is_tie(gap: float, margin: float, loss: float) -> bool:
     return gap <= min(margin, _WIDEST_TIE * (loss - gap))
 
 
-def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[str, Any]]]:
+def _most_fits(plan: Plan, windows: int, after: int) -> int:
+    """In the rounds that follow the one that fits at every `after`-th block."""
+    return sum(
+        min(windows, most) * len(range(spacing, plan.blocks, 2 * spacing))
+        for spacing, most in zip(_ROUNDS[1:], _MOST_SURVIVORS, strict=True)
+        if spacing < after
+    )
+
+
+def _race(
+    plan: Plan, run: RunTrials, progress: Progress | None
+) -> tuple[Trials, list[float], list[dict[str, Any]]]:
     """Fit ever more often, on ever fewer windows: the best few, and the shortest tie."""
     trials: Trials = {}
     windows, pruned = list(plan.windows), []
@@ -184,7 +217,11 @@ def _race(plan: Plan, run: RunTrials) -> tuple[Trials, list[float], list[dict[st
             for b in range(0, plan.blocks, spacing)
             if (w, b) not in trials
         ]
-        trials.update(zip(wanted, run(wanted), strict=True))
+        total = len(trials) + len(wanted) + _most_fits(plan, len(windows), spacing)
+        for pair, trial in zip(wanted, run(wanted), strict=True):
+            trials[pair] = trial
+            if progress:
+                progress(len(trials), len(trials) / total)
         if most is None:
             break
         series = {
@@ -260,6 +297,8 @@ def _advice(
         "best": min(choices, key=lambda choice: choice["loss"]),
         "choices": choices,
         "pruned": pruned,
+        "label_delay": plan.label_delay,
+        "unusable": list(plan.unusable),
         "dependence": {"reach": reach, "stride": reach + 1, "rows_per_independent_row": inflation},
         "fits": len(trials),
         "warnings": list(plan.warnings),

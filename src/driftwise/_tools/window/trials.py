@@ -33,6 +33,8 @@ class Plan:
     step: float
     blocks: int
     windows: tuple[float, ...]
+    label_delay: float  # the median
+    unusable: tuple[float, ...]  # windows no longer than that
     warnings: tuple[str, ...]
 
 
@@ -53,6 +55,9 @@ def make_plan(table: Table, estimator: Any) -> Plan:
         raise InputError('the table covers too short a time for advice in days. Use `unit="rows"`')
     if table.unit == "rows":
         windows = [round(window) for window in windows]
+    waits = (table.dues - table.clock)[np.isfinite(table.dues)]
+    # A label that comes before the next row has no delay.
+    delay = max(round(float(np.median(waits)), 6) - (table.unit == "rows"), 0) if len(waits) else 0
     loss = (
         "mae"
         if table.is_quantity
@@ -68,7 +73,9 @@ def make_plan(table: Table, estimator: Any) -> Plan:
         start,
         step,
         blocks,
-        (*windows, np.inf),
+        (*(window for window in windows if window > delay), np.inf),
+        delay,
+        tuple(window for window in windows if window <= delay),
         tuple(table.warnings),
     )
 

@@ -1,0 +1,108 @@
+"""Courses by day of the local calendar.
+
+The first model and its challengers keep exact sums for each day. Baselines, and rows that wait for
+labels, have sums only by stretches of rows, which are shared among the days that they overlap.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwise._base.durations import DAY
+from driftwise._compiled.state import Doubles, Doubles2, Doubles3, Longs
+from driftwise._monitor.metrics import days as day
+from driftwise._monitor.metrics import trail
+from driftwise._report.stretches import Stretches
+from driftwise._results.course import BLIND_ROWS, FIRST_TIME
+from driftwise._results.findings import Findings
+from driftwise._results.periods import by_period
+
+# These follow a course's sums, and then come the sums of any quantiles.
+LABELLED, EXACT_WEIGHT, SQUARED_LOSS, COVERED, FIRST_QUANTILE = range(
+    BLIND_ROWS + 1, BLIND_ROWS + 6
+)
+SQUARED_OF_OTHERS = trail.ROWS  # this follows the other models' three
+_FROM_DAYS = {
+    trail.WEIGHT: day.WEIGHT, trail.LOSS: day.LOSS, trail.LOG_LOSS: day.LOG_LOSS,
+    trail.ROWS: day.ROWS, trail.RISK: day.RISK, trail.RISK_WEIGHT: day.RISK_WEIGHT,
+    trail.ACTUAL: day.ACTUAL, trail.PREDICTED: day.PREDICTED, trail.ALERTS: day.ALERTS,
+    trail.ALERT_WEIGHT: day.ALERT_WEIGHT, trail.HITS: day.HITS, trail.POSITIVES: day.ACTUAL,
+    LABELLED: day.LABELLED, EXACT_WEIGHT: day.WEIGHT, SQUARED_LOSS: day.SQUARED_LOSS,
+    COVERED: day.COVERED,
+}  # fmt: skip
+_OF_CHALLENGERS = [day.WEIGHT, day.LOSS, day.LOG_LOSS, day.SQUARED_LOSS]
+_WAITING = [trail.WAITING_WEIGHT, trail.WAITING_RISK]
+_ROUNDING = 1e-9
+
+
+class Calendar(NamedTuple):
+    days: Longs  # since 1970
+    sums: Doubles2
+    losses: Doubles3
+
+    def by(self, period: str) -> "Calendar":
+        days, sums = by_period((self.days, self.sums), period)
+        return Calendar(days, sums, by_period((self.days, self.losses), period)[1])
+
+    def stretches(self) -> Stretches:
+        seconds = self.days.astype(float) * (DAY / 1e6)
+        return Stretches(seconds, seconds, self.sums, self.losses)
+
+
+def together(parts: Sequence[Calendar]) -> Calendar:
+    return Calendar(*map(np.concatenate, zip(*parts, strict=True))).by("day")
+
+
+def _shared(values: Doubles2, counts: Doubles, wanted: Doubles) -> Doubles2:
+    """The sums of runs of `counts` rows, as sums of runs of `wanted`. The two end together."""
+    ends, cuts = (np.append(0, np.cumsum(one)) for one in (counts, wanted))
+    cuts += ends[-1] - cuts[-1]
+    totals = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, 0)])
+    shares = np.zeros((len(wanted), values.shape[1]))
+    for column, total in enumerate(totals.T):
+        shares[:, column] = np.diff(np.append(total[0], np.interp(cuts, ends, total)))[1:]
+    return shares * (wanted > 0)[:, None]
+
+
+def _earlier(findings: Findings, key: str, later: Calendar) -> Calendar:
+    """A model from an earlier release has no days for its first rows. Each of their stretches
+    stands on the day of its middle."""
+    course = findings.courses[key]
+    weights = course.sums[:, trail.WEIGHT]
+    lacking = weights.sum() - later.sums[:, trail.WEIGHT].sum()
+    left = lacking - (np.cumsum(weights) - weights)
+    places = np.flatnonzero((left > _ROUNDING * weights.sum()) & (weights > 0))
+    shares = np.minimum(left[places] / weights[places], 1)
+    middles = findings.local_clock.local(course.spans[places, FIRST_TIME:].mean(1))
+    days = (middles // DAY).astype(np.int64)
+    sums, losses = (np.zeros((len(places), *one.shape[1:])) for one in later[1:])
+    sums[:, : BLIND_ROWS + 1] = course.sums[places] * shares[:, None]
+    sums[:, LABELLED] = sums[:, trail.ROWS] - sums[:, trail.WAITING_ROWS]
+    losses[:, :, :SQUARED_OF_OTHERS] = course.losses[places] * shares[:, None, None]
+    return Calendar(np.minimum(days, later.days[0]) if len(later.days) else days, sums, losses)
+
+
+def calendar_of(findings: Findings, key: str) -> Calendar:
+    course, (days, own) = findings.courses[key], findings.days[key]
+    quantiles = own[:, day.FIRST_BIN :] if findings.task.is_quantity else own[:, :0]
+    sums = np.hstack([np.zeros((len(days), FIRST_QUANTILE)), quantiles])
+    sums[:, list(_FROM_DAYS)] = own[:, list(_FROM_DAYS.values())]
+    if findings.task.is_quantity or findings.positive is None:
+        sums[:, trail.POSITIVES] = 0
+    waiting = sums[:, trail.WAITING_ROWS] = own[:, day.ROWS] - own[:, day.LABELLED]
+    sums[:, _WAITING] = _shared(
+        course.sums[:, _WAITING], course.sums[:, trail.WAITING_ROWS], waiting
+    )
+    losses = np.zeros((len(days), course.losses.shape[1], SQUARED_OF_OTHERS + 1))
+    for other in range(losses.shape[1]):
+        if theirs := findings.challengers_days[key].get(other + 1):
+            _, here, there = np.intersect1d(days, theirs[0], return_indices=True)
+            losses[here, other] = theirs[1][there][:, _OF_CHALLENGERS]
+        else:
+            losses[:, other, :SQUARED_OF_OTHERS] = _shared(
+                course.losses[:, other], course.sums[:, trail.WEIGHT], own[:, day.WEIGHT]
+            )
+    later = Calendar(days, sums, losses)
+    earlier = _earlier(findings, key, later)
+    return together([earlier, later]) if len(earlier.days) else later

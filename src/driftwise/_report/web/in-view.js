@@ -1,0 +1,120 @@
+// The figures of the range that is in view, and its worst periods.
+
+const WORST_PERIODS = 5;
+const THIN_SHARE = 0.25; // of the usual labels; a period with fewer is not called the worst
+
+function rooted(values) {
+  return values.map((value) => (value === null ? null : Math.sqrt(value)));
+}
+
+// The first model's figures at some points, each as { title, unit, values }.
+function figuresAt(points, data) {
+  const { cells } = points;
+  const sought = short(data.sought ?? "positive");
+  const figure = (title, unit, values) => ({ title, unit, values });
+  const labelled = cells.labelled ? points.sum(cells.labelled) : points.sum(cells.waiting).map((waiting, i) => points.rows[i] - waiting);
+  const figures = {
+    labelled: figure("labelled", "count", labelled),
+    [data.regress ? "mae" : "error"]: figure(data.regress ? "MAE" : "error", data.regress ? "number" : "share", points.mean(cells.loss[0])),
+  };
+  if (cells.squared) figures.rmse = figure("RMSE", "number", rooted(points.mean(cells.squared[0])));
+  if (cells.logLoss) figures.log_loss = figure("log loss", "number", points.mean(cells.logLoss[0]));
+  if (cells.actual) {
+    figures.predicted = figure("mean predicted", "number", points.mean(cells.predicted));
+    figures.actual = figure("mean actual", "number", points.mean(cells.actual));
+  }
+  if (data.measure === "missed") {
+    const [hits, positives] = [points.sum(cells.hits), points.sum(cells.positives)];
+    figures.alerts = figure("alerts", "count", points.sum(cells.alerts));
+    figures.real = figure("real", "count", hits);
+    figures.missed = figure(`${sought} rows missed`, "count", positives.map((all, i) => all - hits[i]));
+    figures.precision = figure("share real", "share", points.ratio(cells.hits, cells.alert_weight));
+    figures.recall = figure("share caught", "share", points.ratio(cells.hits, cells.positives));
+    delete figures.error;
+    delete figures.log_loss;
+  }
+  return figures;
+}
+
+// Their texts at one point. The two means keep the digits that tell them apart.
+function textsAt(figures, i) {
+  const digits = figures.actual && digitsFor([figures.predicted.values[i], figures.actual.values[i]]);
+  return Object.entries(figures).map(([name, { title, unit, values }]) => [
+    title,
+    written(values[i], unit, name === "predicted" || name === "actual" ? digits : undefined),
+  ]);
+}
+
+class RangeFigures {
+  constructor(parent, view, overTime) {
+    Object.assign(this, { view, overTime, axis: overTime.axis });
+    this.figure = parent.appendChild(element("div", { className: "in-view", role: "status" }));
+    panels.add(this);
+    this.draw();
+  }
+
+  draw() {
+    const { view, axis, overTime: { data } } = this;
+    const points = wholeRange(this.overTime.periodOf(view) ? view.days : view, axis.range);
+    if (!points) return this.figure.replaceChildren("No rows lie in this range.");
+    const { cells } = points;
+    const texts = [["rows", UNITS.count(points.rows[0])], ...textsAt(figuresAt(points, data), 0)];
+    const rules = cells.loss.filter((_, i) => i && data.models[i].rule).map((loss) => points.mean(loss)[0]).filter((loss) => loss !== null);
+    if (rules.length && !data.sought) {
+      const isRough = !cells.to && points.groups[0].length < cells.from.length;
+      texts.push([`best simple rule's ${this.overTime.noun}`, `${isRough ? "≈ " : ""}${written(Math.min(...rules), this.overTime.unit)}`]);
+    }
+    if (cells.coverage && data.regress) texts.push(["in their interval", written(points.mean(cells.coverage)[0], "share")]);
+    const pairs = texts.map(([title, text]) => element("div", {}, element("dt", {}, title), element("dd", {}, text)));
+    this.figure.replaceChildren(element("b", {}, spanWords(axis.kind, ...points.spans[0])), element("dl", {}, ...pairs));
+  }
+}
+
+// It ranks by the rule of the result's `worst`.
+class WorstPeriods {
+  constructor(parent, days, overTime) {
+    Object.assign(this, { days, overTime, axis: overTime.axis });
+    this.figure = parent.appendChild(element("div", { className: "worst" }));
+    panels.add(this);
+    this.draw();
+  }
+
+  draw() {
+    const { days, axis, overTime: { data, period: chosen } } = this;
+    const period = chosen ? longer(chosen, days.finest) : days.period;
+    const points = pointsOf(days, ...periodGroups(days, period));
+    const figures = figuresAt(points, data);
+    const { labelled, [data.measure]: ranked } = figures;
+    const weights = points.sum(days.weight);
+    const judged = [...weights.keys()].filter((i) => weights[i] > 0 && points.groups[i][0] >= (days.inexact ?? 0));
+    const counts = judged.map((i) => labelled.values[i]).sort((a, b) => a - b);
+    const least = (THIN_SHARE * (counts[counts.length >> 1] + counts[(counts.length - 1) >> 1])) / 2;
+    const inView = judged.filter((i) => points.spans[i][1] >= axis.range[0] && points.spans[i][0] <= axis.range[1]);
+    const thick = inView.filter((i) => labelled.values[i] >= least);
+    const worst = thick.filter((i) => ranked.values[i] > 0).sort((a, b) => ranked.values[b] - ranked.values[a] || b - a).slice(0, WORST_PERIODS);
+    this.figure.hidden = inView.length < 2 || !worst.length;
+    if (this.figure.hidden) return;
+
+    const columns = { [data.measure]: ranked, ...figures };
+    const digits = digitsFor(worst.map((i) => ranked.values[i]), ranked.unit);
+    const line = (i) => {
+      const [first, last] = points.spans[i];
+      const reach = 7 * PERIOD_DAYS[period] * DAY;
+      const button = element("button", { type: "button" }, spanWords("time", first, last));
+      button.addEventListener("click", () => this.overTime.lookAt(points.x[i], reach, this.figure.parentElement));
+      const weekday = element("span", { className: "note" }, period === "day" ? ` ${weekdayOf(first)}` : "");
+      const texts = textsAt(columns, i);
+      texts[0][1] = written(ranked.values[i], ranked.unit, digits);
+      return element("tr", {}, element("th", { scope: "row" }, button, weekday), ...texts.map(([title, text]) => titledCell(title, text)));
+    };
+    const titles = [period, ...Object.values(columns).map((column) => column.title)];
+    const header = element("tr", {}, ...titles.map((title) => element("th", { scope: "col" }, title)));
+    const thin = inView.length - thick.length;
+    const note = `By ${ranked.title}: ${worst.length} of the ${counted(inView.length, period)} with labels in view.${thin ? ` Left out, with very few labels: ${counted(thin, period)}.` : ""}`;
+    this.figure.replaceChildren(
+      element("b", {}, `The worst ${period}${worst.length > 1 ? "s" : ""}`),
+      element("p", { className: "note" }, note),
+      element("div", { className: "scroll" }, element("table", { className: "stacks" }, element("thead", {}, header), element("tbody", {}, ...worst.map(line)))),
+    );
+  }
+}

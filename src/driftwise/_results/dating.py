@@ -1,0 +1,43 @@
+"""When alarms and changes began, told in one way and with one date for one change."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+
+from driftwise._results.alarms import MANY_TIMES
+from driftwise._results.findings import Findings
+from driftwise._results.local_clock import LocalClock
+
+_SAME_CHANGE = 3  # stretches of the tracked means, within which an alarm is of the same change
+
+
+def with_since(event: dict[str, Any], clock: LocalClock) -> dict[str, Any]:
+    """An alarm or a change, with its beginning as health tells it: a local time, or a row."""
+    if not event["time"]:
+        return event | {"since": event["row"]}
+    seconds = datetime.datetime.fromisoformat(event["time"]).timestamp()
+    return event | {"since": clock.moment(round(1e6 * seconds))}
+
+
+def _is_same(change: dict[str, Any], alarm: dict[str, Any], reach: float) -> bool:
+    """The tracked means pull far values in, so they can misplace a gross change by any distance."""
+    if alarm["feature"] not in (change["feature"], change["feature"].partition(" = ")[0]):
+        return False
+    factor = alarm["factor"] or 1
+    is_gross = "scale" in alarm["change"] or max(factor, 1 / factor) >= MANY_TIMES
+    return is_gross or abs(alarm["row"] - change["row"]) <= reach
+
+
+def dated_changes(findings: Findings, alarms: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A move that an alarm has seen too takes that alarm's beginning, which is the more exact."""
+    own = [one for one in alarms if one.get("key", "") == findings.largest_key]
+    reach = 0 if findings.path_rows is None else _SAME_CHANGE * np.diff(findings.path_rows).max()
+    changes = []
+    for change in findings.changes:
+        same = {abs(one["row"] - change["row"]): one for one in own if _is_same(change, one, reach)}
+        if same:
+            alarm = same[min(same)]
+            change = change | {"row": alarm["row"], "time": alarm["time"]}
+        changes.append(with_since(change, findings.local_clock) | {"has_alarm": bool(same)})
+    return changes
