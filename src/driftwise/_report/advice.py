@@ -54,7 +54,7 @@ def advice_grid(advice: Advice) -> Grid:
 
     def verdict(choice: dict[str, Any]) -> str:
         named = (name for name in ("recommended", "best") if choice == advice[name])
-        return next(named, "tied" if choice["tied"] else "worse")
+        return next(named, "tied" if choice["tied"] else "not tied")
 
     ranked = sorted(advice["choices"], key=lambda choice: choice["loss"])
     rows = [line(choice, verdict(choice)) for choice in ranked]

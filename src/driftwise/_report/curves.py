@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from driftwise._base.durations import DAY
+from driftwise._config.budgets import budget_in
 from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.metrics.scores import ODDS_BINS
 from driftwise._report.document import listed
@@ -82,8 +84,11 @@ def budget_curve(summary: dict[str, Any], lead: Tally) -> dict[str, Any] | None:
         "alerts": listed(raised / raised[-1] * review["rows"]),
         "precision": listed(hits / raised),
         "recall": listed(hits / hits[-1]),
-        "budget": review["budgets"][1]["alerts"] * (review["basis"] == "budget"),
+        "budget": 0,
     }
+    if "alert_budget" in summary and review["days"]:
+        count, period = budget_in(summary["alert_budget"])
+        curve["budget"] = count * DAY / period * max(len(summary.get("keys", ())), 1)
     if model.get("alert_precision") is not None and review["all"]["rate"]:
         curve["reached"] = [review["all"]["rate"], model["alert_precision"], model["alert_recall"]]
     return curve

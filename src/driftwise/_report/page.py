@@ -158,7 +158,7 @@ def render_page(
         groups=groups,
         unlisted_groups=every_group[_LISTED_COLUMNS:],
         segments_since=segments_since and moment({"since": segments_since}),
-        recall_notes=reviewing.recall_notes(summary),
+        recall_notes=reviewing.recall_notes(summary, has_curve=True),
         confusion=sections.confusion(summary, findings.courses),
         notes=label_notes(summary),
         promises=totals_and_shares(summary),

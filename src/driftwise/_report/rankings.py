@@ -113,7 +113,9 @@ def key_table(summary: dict[str, Any], findings: Findings) -> dict[str, Any]:
         f"The worst come first, by {columns[2][0]}; keys with under {few} come last. "
         f"“Lately” is {latest.words}."
     )
-    if not sought:
+    if has_alerts(summary):
+        note += " The shares are of rows with labels."
+    elif not sought:
         note += " The gain is the share of the better simple rule's loss that the model saves."
     return {"columns": columns, "rows": rows, "note": note}
 

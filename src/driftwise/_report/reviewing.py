@@ -6,8 +6,7 @@ from driftwise._report.grids import Grid
 from driftwise._report.sentences import days_words, rate_words
 from driftwise._results.figures import figure
 
-_BASES = {"budget": "the budget", "alerts": "the alerts raised", "positives": "the {} rows"}
-_TIMES = {0.5: "half ", 1.0: "", 2.0: "twice "}
+_TIMES = {0.5: "half as many", 2.0: "twice as many"}
 
 
 def _share(part: float, whole: float) -> str:
@@ -43,33 +42,37 @@ def per_words(review: dict[str, Any]) -> str:
 def budget_grid(summary: dict[str, Any]) -> Grid:
     if not (review := summary.get("review")):
         return Grid("", [], [])
-    basis, per = _BASES[review["basis"]].format(review["class"]), per_words(review)
+    were_raised, per = bool(review.get("all", {}).get("rate")), per_words(review)
+    usual = "as raised" if were_raised else f"one for each {review['class']} row"
     rows = [
         [
-            f"{_TIMES[one['times']]}{basis}",
-            rate_words(one["alerts"]),
-            rate_words(one["alerts"] * one["precision"]),
+            _TIMES.get(one["times"], usual),
+            rate_words(one["rate"]),
+            rate_words(one["rate"] * one["precision"]),
             figure(one["precision"], True),
             figure(one["recall"], True),
         ]
         for one in review["budgets"]
     ]
-    header = ["as many alerts as", f"alerts {per}", f"real {per}", "share real", "share caught"]
-    return Grid("What more or fewer alerts would have caught, with hindsight", header, rows)
+    header = ["budget", f"alerts {per}", f"real {per}", "share real", "share caught"]
+    title = "What half or twice the budget would likely catch"
+    return Grid(title if were_raised else "What alerts would catch, with hindsight", header, rows)
 
 
-def recall_notes(summary: dict[str, Any]) -> list[str]:
+def recall_notes(summary: dict[str, Any], has_curve: bool = False) -> list[str]:
     """Why the shares caught differ, where more than one is shown."""
     review, lead = summary.get("review", {}), summary["models"][0]
-    if "all" not in review or lead["alert_recall"] is None:
+    if not review.get("all", {}).get("rate") or lead["alert_recall"] is None:
         return []
-    name, same = review["class"], review["budgets"][1]["recall"]
-    own = lead["classes"][name]["recall"]
-    scope = " for all keys" * ("keys" in summary)
-    return [
-        f"Three figures tell how many {name} rows are found. The alerts caught "
-        f"{figure(lead['alert_recall'], True)}: that is what happened, with a threshold set as the "
-        f"rows came. Hindsight gives {figure(same, True)}, with one threshold{scope} over the "
-        f"whole run. The recall of {figure(own, True)} in the table of classes is not of alerts: "
-        f"it counts the rows whose prediction was {name}."
+    name, hindsight = review["class"], review["budgets"][1]["hindsight_recall"]
+    notes = [
+        f"The alerts caught {figure(lead['alert_recall'], True)} of the {name} rows. The recall of "
+        f"{figure(lead['classes'][name]['recall'], True)} in the table of classes is not of "
+        f"alerts: it counts the rows whose prediction was {name}."
     ]
+    curve = (
+        f"The chart gives {figure(hindsight, True)} for as many alerts, because it has hindsight: "
+        f"one threshold for the whole run{' and all keys' * ('keys' in summary)}, where the alerts "
+        "were decided as the rows came. The estimates above scale the real catch by its shape."
+    )
+    return notes + [curve] * has_curve

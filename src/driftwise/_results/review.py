@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._base.durations import DAY
-from driftwise._compiled.state import Doubles, Doubles2
-from driftwise._config.budgets import budget_in
+from driftwise._compiled.state import Doubles2
 from driftwise._monitor.metrics import days as part
-from driftwise._results.audit import ratio
 from driftwise._results.periods import DaySums, date_of, lately
 from driftwise._results.tally import Tally, ranked_weights
 
@@ -58,16 +55,31 @@ def _in_all(lead: Tally, rate: float) -> dict[str, Any]:
     }
 
 
-def _with_hindsight(curve: Doubles2, alerts: float, rows: float) -> dict[str, float | None]:
-    """If so many of so many rows had been alerts, by one threshold."""
-    raised: Doubles = np.append(0, curve[0])
-    taken = min(alerts / rows, 1) * raised[-1]
-    real = float(np.interp(taken, raised, np.append(0, curve[1])))
-    return {
-        "alerts": min(alerts, rows),
-        "precision": ratio(real, taken),
-        "recall": ratio(real, curve[1, -1]),
-    }
+def _budgets(
+    curve: Doubles2, rate: float, rows: float, raised: dict[str, Any] | None
+) -> list[dict[str, Any]]:
+    """What half and twice as many alerts would catch, at `rate` alerts among `rows`.
+
+    One threshold, chosen with hindsight, can save its alerts for the worst days, as a budget
+    cannot. So where alerts were raised, it only says how their catch would grow or shrink.
+    """
+    taken, found = np.pad(curve, ((0, 0), (1, 0)))
+    counts = np.minimum(np.array(_MULTIPLES) * rate, rows)
+    judged = counts / rows * taken[-1]
+    real = hindsight = np.interp(judged, taken, found)
+    if raised and raised["labelled"] and hindsight[1]:
+        judged = raised["labelled"] * counts / counts[1]
+        real = np.minimum(raised["real"] * hindsight / hindsight[1], np.minimum(judged, found[-1]))
+    return [
+        {
+            "times": times,
+            "rate": float(counts[at]),
+            "precision": float(real[at] / judged[at]),
+            "recall": float(real[at] / found[-1]),
+            "hindsight_recall": float(hindsight[at] / found[-1]),
+        }
+        for at, times in enumerate(_MULTIPLES)
+    ]
 
 
 def review_of(
@@ -86,11 +98,6 @@ def review_of(
         review["all"] = _in_all(lead, rate)
         if len((latest := lately(days))[0]):
             review["lately"] = _lately(latest)
-    basis, usual = "alerts", rate
-    if not rate:
-        basis, usual = "positives", float(rows * curve[1, -1] / curve[0, -1])
-    if "alert_budget" in summary and review["per"] == "day":
-        count, period = budget_in(summary["alert_budget"])
-        basis, usual = "budget", count * DAY / period * max(len(summary.get("keys", ())), 1)
-    budgets = [{"times": one} | _with_hindsight(curve, one * usual, rows) for one in _MULTIPLES]
-    return review | {"rows": rows, "basis": basis, "budgets": budgets}
+    usual = rate or float(rows * curve[1, -1] / curve[0, -1])  # or one for each row of the class
+    budgets = _budgets(curve, usual, rows, review["all"] if rate else None)
+    return review | {"rows": rows, "budgets": budgets}

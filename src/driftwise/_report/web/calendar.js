@@ -7,6 +7,7 @@ const MOST_PERIODS = 800; // in view, before the next longer kind is drawn
 const FEWEST_DAYS = 4; // in view; fewer are drawn by stretches of rows, where those are shorter
 const STRETCH_POINTS = 80;
 const FEWEST_POINTS = 10; // a line needs this many, however few the rows
+const FEWEST_WEEKS = 4;
 const THURSDAY = 3; // the weekday of the first day of 1970
 
 // The first day of the period that holds a day, or of the one that comes `later` periods on.
@@ -30,6 +31,13 @@ function periodFor(view, [from, to], chosen) {
   if (days < FEWEST_DAYS && view.from?.length > view.days.from.length) return null;
   const fits = PERIODS.find((period) => days / PERIOD_DAYS[period] <= MOST_PERIODS);
   return longer(fits ?? "year", view.days.period);
+}
+
+// For a share that needs about `least` rows, of which a day has too few: the view by weeks at least.
+function steadied(view, counts, least) {
+  const filled = view.days?.[counts]?.filter(Boolean) ?? [];
+  const isThin = filled.length >= FEWEST_WEEKS * 7 && filled.reduce((a, b) => a + b) < least * filled.length;
+  return isThin ? { ...view, days: { ...view.days, period: longer(view.days.period, "week") } } : view;
 }
 
 // Sums and means over groups of a view's cells. Each group is a list of their places.

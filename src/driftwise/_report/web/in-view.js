@@ -26,6 +26,7 @@ function figuresAt(points, data) {
   if (data.measure === "missed") {
     const [hits, positives] = [points.sum(cells.hits), points.sum(cells.positives)];
     figures.alerts = figure("alerts", "count", points.sum(cells.alerts));
+    figures.judged = figure("alerts with labels", "count", points.sum(cells.alert_weight));
     figures.real = figure("real", "count", hits);
     figures.missed = figure(`${sought} rows missed`, "count", positives.map((all, i) => all - hits[i]));
     figures.precision = figure("share real", "share", points.ratio(cells.hits, cells.alert_weight));
@@ -95,7 +96,7 @@ class WorstPeriods {
     this.figure.hidden = inView.length < 2 || !worst.length;
     if (this.figure.hidden) return;
 
-    const columns = { [data.measure]: ranked, ...figures };
+    const { judged: _, ...columns } = { [data.measure]: ranked, ...figures };
     const digits = digitsFor(worst.map((i) => ranked.values[i]), ranked.unit);
     const line = (i) => {
       const [first, last] = points.spans[i];

@@ -168,7 +168,7 @@ class OverTime {
     const sought = short(this.data.sought ?? "positive");
     const note = `Higher is better. The share caught (recall) is of the ${sought} rows, and the share real (precision) is of the alerts.`;
     const options = { title: "What the alerts caught", note, unit: "share", top: 1, least: RARE_ROWS_A_POINT, counts: view.positives };
-    this.chart(parent, view, flags, options, ({ cells, ratio, sum }) => ({
+    this.chart(parent, steadied(view, "positives", RARE_ROWS_A_POINT / 3), flags, options, ({ cells, ratio, sum }) => ({
       series: [
         { name: "share caught", look: LOOKS.model, y: ratio(cells.hits, cells.positives) },
         { name: "share real", look: LOOKS.others[0], y: ratio(cells.hits, cells.alert_weight) },
@@ -200,10 +200,7 @@ class OverTime {
     const { quantiles } = this.data;
     const note = "Each should wander around its flat line, which is its aim. A value that equals a quantile is not under it.";
     const options = { title: "Share of values under each quantile", note, unit: "share", top: 1, needsDays: true };
-    // A share far from a half needs many rows.
-    const isThin = view.days.period === "day" && Math.max(...view.days.labelled) < ROWS_A_POINT && view.days.from.length > 10 * 7;
-    const days = isThin ? { ...view.days, period: "week" } : view.days;
-    this.chart(parent, { days }, [], options, ({ cells, ratio }) => ({
+    this.chart(parent, steadied({ days: view.days }, "labelled", ROWS_A_POINT), [], options, ({ cells, ratio }) => ({
       series: [
         ...quantiles.map(([name], i) => ({ name, look: looks[i % looks.length], y: ratio(cells.under[i].below, cells.under[i].given) })),
         ...quantiles.map(([name, level]) => ({ name: `aim of ${name}`, look: { ...LOOKS.rules[0], width: 1 }, x: this.axis.range, y: [level, level] })),
