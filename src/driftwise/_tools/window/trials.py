@@ -152,5 +152,7 @@ class Origin:
 @functools.lru_cache(1)
 def table_at(origin: Origin) -> Table:
     return load_table(
-        Source(origin.path, origin.job.read, origin.job.roles.named), origin.job, origin.unit
+        Source(origin.path, origin.job.read, origin.job.roles.named, origin.job.roles.time),
+        origin.job,
+        origin.unit,
     )
