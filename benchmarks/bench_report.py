@@ -78,7 +78,9 @@ def report():
     runs[f"{KEYS:,} keys, `fast`"] = _in_python("keys", keyed, model="fast", by="key", time="time")
     rows = []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
         for name, (path, replay, added) in runs.items():
             ready = statistics.median(_seconds_to_load(browser, path) for _ in range(LOADS))
             figures = [path.stat().st_size / 1e6, ready, replay, added]

@@ -1,12 +1,20 @@
 """A report in headless Chromium, read as a person would read it."""
 
+import base64
+import json
 import os
 import re
 import shutil
+import zlib
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+import driftwise
+
+HOSTILE = "</script><img src=x onerror=alert(1)><b>$\\frac$ &lt; %{y}"
+SHARE = 0.00051  # a share is written to a tenth of a point
 
 
 @contextmanager
@@ -24,8 +32,9 @@ def chromium():
 class Reader:
     """One tab for many reports. It notes every error, dialog and request."""
 
-    def __init__(self, browser, path):
-        self.page, self.path, self.faults = browser.new_page(offline=True), path, []
+    def __init__(self, browser, path, **options):
+        self.browser, self.path, self.faults = browser, path, []
+        self.page = browser.new_page(**{"offline": True} | options)
         self.page.on("console", self._note_message)
         self.page.on("pageerror", lambda error: self.faults.append(error.stack))
         self.page.on("dialog", lambda dialog: self.faults.append(dialog.dismiss()))
@@ -54,6 +63,43 @@ class Reader:
         """The page, once every open chart is painted."""
         self.page.wait_for_selector("html[data-ready]:not(:has([aria-busy]))")
         return self.page
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with chromium() as browser:
+        yield Reader(browser, tmp_path_factory.mktemp("report") / "report.html")
+
+
+@pytest.fixture
+def reader(tab):
+    tab.faults.clear()
+    yield tab
+    assert tab.faults == []
+
+
+def replay(frame, **options):
+    """The result, and the rows beside their predictions."""
+    result = driftwise.evaluate(frame, "y", predictions=True, **{"model": "fast"} | options)
+    said = result.predictions.to_pandas()
+    return result, frame.join(said.drop(columns=frame.columns, errors="ignore"))
+
+
+def rows_under(heading, table):
+    """Those that a tooltip speaks of."""
+    first, _, last = re.sub("rows? ", "", heading).partition(" to ")
+    if heading.startswith("row"):
+        return table.iloc[int(number(first)) - 1 : int(number(last or first))]
+    last = f"{first[:11]}{last}" if len(last) == 5 else last or first
+    return table.set_index("at")[first:last]
+
+
+def answer(page, card):
+    return page.inner_text(f"#card-{card} .answer")
+
+
+def data_in(html):
+    return json.loads(zlib.decompress(base64.b64decode(re.search(r'plain">(.*?)<', html)[1])))
 
 
 def number(text):
@@ -85,3 +131,16 @@ def cells(table):
     return table.locator("tbody tr").evaluate_all(
         "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     )
+
+
+def in_view(scope):
+    """The range that is shown, and its figures by name."""
+    strip = scope.locator(".in-view").first
+    names, values = (strip.locator(part).all_inner_texts() for part in ("dt", "dd"))
+    return strip.locator("b").inner_text(), dict(zip(names, values, strict=True))
+
+
+def records(scope):
+    """The rows of a table, each by its columns' titles."""
+    titles = scope.locator("thead th").all_text_contents()
+    return [dict(zip(titles, row, strict=True)) for row in cells(scope)]

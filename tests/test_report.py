@@ -1,59 +1,33 @@
 """The report, used in headless Chromium. Its numbers are checked against the result and rows."""
 
-import base64
-import json
 import re
-import zlib
 
+import browser
 import numpy as np
 import pandas as pd
 import pytest
-from browser import Reader, cells, chart, chromium, number, reading, tooltip
+from browser import (
+    HOSTILE,
+    SHARE,
+    answer,
+    cells,
+    chart,
+    data_in,
+    number,
+    reading,
+    replay,
+    rows_under,
+    tooltip,
+)
 from helpers import ROOT, plain_frame
 
 import driftwise
 from driftwise._report.page import render_page
 
-HOSTILE = "</script><img src=x onerror=alert(1)><b>$\\frac$ &lt; %{y}"
-SHARE = 0.00051  # a share is written to a tenth of a point
 HOURS = pd.date_range("2024-03-01", periods=6000, freq="h")
 
 
-@pytest.fixture(scope="module")
-def tab(tmp_path_factory):
-    with chromium() as browser:
-        yield Reader(browser, tmp_path_factory.mktemp("report") / "report.html")
-
-
-@pytest.fixture
-def reader(tab):
-    tab.faults.clear()
-    yield tab
-    assert tab.faults == []
-
-
-def replay(frame, **options):
-    """The result, and the rows beside their predictions."""
-    result = driftwise.evaluate(frame, "y", predictions=True, **{"model": "fast"} | options)
-    said = result.predictions.to_pandas()
-    return result, frame.join(said.drop(columns=frame.columns, errors="ignore"))
-
-
-def rows_under(heading, table):
-    """Those that a tooltip speaks of."""
-    first, _, last = re.sub("rows? ", "", heading).partition(" to ")
-    if heading.startswith("row"):
-        return table.iloc[int(number(first)) - 1 : int(number(last or first))]
-    last = f"{first[:11]}{last}" if len(last) == 5 else last or first
-    return table.set_index("at")[first:last]
-
-
-def answer(page, card):
-    return page.inner_text(f"#card-{card} .answer")
-
-
-def data_in(html):
-    return json.loads(zlib.decompress(base64.b64decode(re.search(r'plain">(.*?)<', html)[1])))
+tab, reader = browser.tab, browser.reader
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The tables of a result, as text cells, for both the terminal and the report."""
 
+import collections
 from typing import Any, NamedTuple
 
 from driftwise._config.checks import quantile_name
@@ -195,29 +196,33 @@ def challenger_grid(summary: dict[str, Any]) -> Grid:
     return Grid("Challengers", header, rows)
 
 
+def table_of_input(summary: dict[str, Any], entry: dict[str, Any]) -> str | None:
+    """The name of the related table that an entry of the importance comes from."""
+    for table in summary.get("related", []):
+        name: str = table["table"]
+        # One of the rows' own columns may have the table's name.
+        is_named = entry["column"] == name and f"{name}: " in entry["feature"]
+        if is_named or entry["column"] in table["features"]:
+            return name
+    return None
+
+
 def related_grid(summary: dict[str, Any]) -> Grid:
-    importance = summary["models"][0].get("importance", [])
+    shares: dict[str | None, float] = collections.defaultdict(float)
+    for entry in (importance := summary["models"][0].get("importance", [])):
+        shares[table_of_input(summary, entry)] += entry["share"]
     rows = [
         [
-            one["table"],
-            one["kind"],
-            one["on"] if isinstance(one["on"], str) else ", ".join(one["on"]),
+            *(one[key] for key in ("table", "kind", "on")),
             f"{one['rows']:,}",
             _share(one["matched"]),
             f"{len(one['features']):,}",
-            _share(sum(shares) if importance else None),
+            _share(shares[one["table"]] if importance else None),
         ]
         for one in summary.get("related", [])
-        for shares in [[f["share"] for f in importance if table_of_input(summary, f) is one]]
     ]
     header = ["table", "holds", "joined on", "rows read", "matched", "features", "importance"]
     return Grid("Related tables", header, rows)
-
-
-def table_of_input(summary: dict[str, Any], entry: dict[str, Any]) -> dict[str, Any] | None:
-    """The related table that an entry of the importance comes from."""
-    tables = summary.get("related", [])
-    return next((one for one in tables if entry["column"] in one["features"]), None)
 
 
 def audit_grid(summary: dict[str, Any]) -> Grid:

@@ -27,7 +27,6 @@ _HEALTH_WORDS = {
 }
 _TOLD_WARNINGS = 40
 _TOLD_KEYS = 3
-_POOR_MATCH = 0.5
 _FEW_LABELS = 100  # a share from fewer is uncertain by ten points
 _DAYS_WITHOUT_CLOCK = 14 * 86_400  # over a longer run, the time of day is clutter
 
@@ -270,9 +269,8 @@ def _health_concerns(summary: dict[str, Any]) -> list[Concern]:
             and rises
         ):
             number = rises.popitem()[0]
-        found.append(
-            Concern(finding_words(one), f"alarm-{number}" if number else "", one["severity"])
-        )
+        target = f"alarm-{number}" if number else "related" * (one["kind"] == "related")
+        found.append(Concern(finding_words(one), target, one["severity"]))
     alarms = [
         Concern(
             f"{alarm_title(alarm, summary)} (since {moment(alarm)}). "
@@ -324,13 +322,5 @@ def concerns(summary: dict[str, Any], neglected: list[str]) -> list[Concern]:
         found.append(
             Concern(f"With {counted(lead['scored'], 'labelled row')}, every figure is rough.")
         )
-    found += [
-        Concern(
-            f"The table {one['table']} knew only {figure(one['matched'], True)} of the rows.",
-            "related",
-        )
-        for one in summary.get("related", [])
-        if one["matched"] is not None and one["matched"] < _POOR_MATCH
-    ]
     warnings = [Concern(f"Warning: {text}.") for text in summary["warnings"]]
     return found + _first_of(warnings, _TOLD_WARNINGS, "warning")

@@ -26,7 +26,7 @@ def importance_groups(summary: dict[str, Any]) -> list[Group]:
     features = collections.defaultdict(list)
     for entry in summary["models"][0].get("importance", []):
         table = table_of_input(summary, entry)
-        features[table["table"] if table else entry["column"], bool(table)].append(entry)
+        features[table or entry["column"], bool(table)].append(entry)
     groups = [
         Group(
             *source,

@@ -32,7 +32,8 @@ _KEYS_IN_DETAIL = 300
 _AXIS_DIGITS = 13  # milliseconds
 FULL_DIGITS = 10  # so that the page rounds a figure as the terminal does
 _VALUE_DIGITS, _ROUGH_DIGITS = 7, 5  # a quantity may vary little beside its size
-_LONG_RUN = 14 * 86_400  # seconds; a shorter one has too few days to do without its stretches
+_DAY = 86_400
+_LONG_RUN = 14 * _DAY  # a shorter one has too few days to do without its stretches
 _NAMED_CATEGORIES = 5  # as many as can be told apart by colour and pattern
 OTHER, MISSING = -1, -2  # in place of a category's number
 
@@ -120,11 +121,12 @@ class Views:
         self._findings, self._has_log_loss, self._period = findings, has_log_loss, period
         self._courses = dict(sorted(findings.courses.items()))
         self.is_dated = are_dated(list(self._courses.values()))
-        has_days = self.is_dated and period
-        self._calendars = {key: calendar_of(findings, key) for key in self._courses if has_days}
         self.whole = self._local(
             overlaid([Stretches.of(one, self.is_dated) for one in self._courses.values()])
         )
+        self._length = self.whole.ends.max() - self.whole.starts.min() if self.is_dated else 0
+        has_days = period and self._length >= _DAY
+        self._calendars = {key: calendar_of(findings, key) for key in self._courses if has_days}
 
     def _local(self, stretches: Stretches) -> Stretches:
         return stretches.on(self._findings.local_clock) if self.is_dated else stretches
@@ -168,7 +170,7 @@ class Views:
         """With many keys each has fewer points, but for those with an alarm on the page."""
         findings, views = self._findings, {}
         is_quantity, (finest, calendars) = findings.task.is_quantity, self._periods_of_keys()
-        is_long = self.is_dated and self.whole.ends.max() - self.whole.starts.min() > _LONG_RUN
+        is_long = self._length > _LONG_RUN
         for key in self._courses:
             is_detailed = len(self._courses) <= _KEYS_IN_DETAIL or key in alarmed
             digits, view = FULL_DIGITS if is_detailed else _ROUGH_DIGITS, {}

@@ -18,8 +18,7 @@ _MOST_DAYS, _MOST_WEEKS = 62, 60  # periods of a run, before the next longer kin
 _THURSDAY = 3  # the weekday of the first day of 1970
 PERIODS = ("day", "week", "month")
 _LATELY_DAYS, _WORST_PERIODS = 7, 5
-# A period's figure is mostly noise with fewer labels than this: of a quantity, and of classes.
-_FEWEST_VALUES, _FEWEST_CLASSES = 4, 30
+_FEWEST_LABELS = 30  # with fewer, a period's share of mistakes is mostly noise
 _FEWEST_PERIODS = 10  # but longer ones must leave this many to compare
 _THIN_SHARE = 0.25  # of the usual labels; a period with fewer is not called the worst
 
@@ -65,13 +64,15 @@ def lately(days: DaySums) -> DaySums:
 
 def finest_period(days: Longs, labels: Doubles, is_quantity: bool) -> str:
     """The shortest that usually has enough labels for its figure to be read."""
+    if is_quantity:  # even one value's error tells something
+        return PERIODS[0]
     days, labels, chosen = days[labels > 0], labels[labels > 0], PERIODS[0]
     for period in PERIODS:
         counts = by_period((days, labels), period)[1]
         if len(counts) < _FEWEST_PERIODS:
             break
         chosen = period
-        if np.median(counts) >= (_FEWEST_VALUES if is_quantity else _FEWEST_CLASSES):
+        if np.median(counts) >= _FEWEST_LABELS:
             break
     return chosen
 
@@ -79,7 +80,7 @@ def finest_period(days: Longs, labels: Doubles, is_quantity: bool) -> str:
 def worst_periods(
     days: DaySums, period: str | None, measure: str, is_quantity: bool
 ) -> dict[str, Any]:
-    """The report's `calendar.js` ranks those in view by the same rule."""
+    """The report's `in-view.js` ranks those in view by the same rule."""
     labels = days[1][:, part.LABELLED] * (days[1][:, part.WEIGHT] > 0)
     period = period or finest_period(days[0], labels, is_quantity)
     starts, sums = by_period(days, period)

@@ -15,6 +15,7 @@ from driftwise._results.alarms import current_first, ranked
 from driftwise._results.audit import audit_of, outlook_of, quantile_entries, ratio, unlabelled_of
 from driftwise._results.comparison import challenge, on_same_rows
 from driftwise._results.dating import dated_changes, with_since
+from driftwise._results.figures import counted
 from driftwise._results.findings import Findings
 from driftwise._results.health.assessment import assess
 from driftwise._results.health.findings import number
@@ -128,8 +129,9 @@ def _far_totals(lead: Tally) -> list[str]:
 
 def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[str]:
     notes = [
-        f"column {shown(name)} has {counts['texts']:,} cells of text, such as "
-        f"{shown(counts['example'])}, among {counts['numbers']:,} numbers. They count as categories"
+        f"column {shown(name)} has {counted(counts['texts'], 'cell')} of text, such as "
+        f"{shown(counts['example'])}, among {counted(counts['numbers'], 'number')}. They count as "
+        "categories"
         for name, counts in findings.column_counts.items()
         if _is_mostly_numbers(counts)
     ][:20]
@@ -144,15 +146,16 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         and not findings.specs[0].options.has_score
     ):
         notes.append(
-            f"`probability` is under 0.5 for the prediction in {lead.sums['doubted']:,} rows. "
-            "If it is the probability of one fixed class, give it as `score`"
+            f"`probability` is under 0.5 for the prediction in "
+            f"{counted(lead.sums['doubted'], 'row')}. If it is the probability of one fixed class, "
+            "give it as `score`"
         )
     spellings = collections.defaultdict(list)
     for label, count in lead.label_weights().items():
         spellings["".join(label.split()).casefold()].append(f"{shown(label)} ({count:,.0f})")
         if label in findings.padded_labels:
             notes.append(
-                f"the label {shown(label)} ({count:,.0f} rows) comes both with and "
+                f"the label {shown(label)} ({counted(count, 'row')}) comes both with and "
                 "without spaces around it. They count as one class"
             )
     notes += [
@@ -175,13 +178,14 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         notes.append("with `by`, each key has the whole budget of `alerts`")
     if findings.expired:
         notes.append(
-            f"{findings.expired:,} rows waited too long for their labels and expired, so they "
+            f"{counted(findings.expired, 'row')} waited too long for a label and expired, and "
             "will never be learned. If no label means something, give `assume` and `after`"
         )
     if cells["unusable"] or cells["wild"] or cells["wild_targets"]:
         notes.append(
-            f"{cells['unusable']:,} infinite or huge cells and {cells['wild']:,} wild cells "
-            f"counted as missing, and {cells['wild_targets']:,} wild targets were not learned"
+            f"{counted(cells['unusable'], 'infinite or huge cell')} and "
+            f"{counted(cells['wild'], 'wild cell')} counted as missing, and "
+            f"{counted(cells['wild_targets'], 'wild target was', 'wild targets were')} not learned"
         )
     return notes
 

@@ -28,7 +28,7 @@ function periodFor(view, [from, to], chosen) {
   if (!view.days) return null;
   if (chosen) return longer(chosen, view.days.finest);
   const days = (to - from) / DAY;
-  if (days < FEWEST_DAYS && view.from?.length > view.days.from.length) return null;
+  if (days < FEWEST_DAYS && new Set(view.from).size > view.days.from.length) return null;
   const fits = PERIODS.find((period) => days / PERIOD_DAYS[period] <= MOST_PERIODS);
   return longer(fits ?? "year", view.days.period);
 }

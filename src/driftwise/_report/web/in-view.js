@@ -56,7 +56,9 @@ class RangeFigures {
 
   draw() {
     const { view, axis, overTime: { data } } = this;
-    const points = wholeRange(this.overTime.periodOf(view) ? view.days : view, axis.range);
+    const [from, to] = axis.range;
+    const holdsDay = view.days && to - from >= DAY - 1;
+    const points = wholeRange(holdsDay || this.overTime.periodOf(view) ? view.days : view, axis.range);
     if (!points) return this.figure.replaceChildren("No rows lie in this range.");
     const { cells } = points;
     const texts = [["rows", UNITS.count(points.rows[0])], ...textsAt(figuresAt(points, data), 0)];

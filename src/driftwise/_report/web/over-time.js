@@ -17,9 +17,8 @@ class OverTime {
   constructor(data) {
     const { from, to, days } = data.whole;
     const [first, last] = [from[0] ?? 0, to.at(-1) ?? 1];
-    const isByDays = days && last - first >= FEWEST_DAYS * DAY;
     this.data = data;
-    this.axis = new Axis(data.axis, isByDays ? Math.min(first, days.from[0]) : first, last, data.axis === "row" ? "row" : "");
+    this.axis = new Axis(data.axis, Math.min(first, days?.from[0] ?? first), last, data.axis === "row" ? "row" : "");
     this.period = ""; // the reader's choice
     this.unit = data.regress ? "number" : "share";
     this.noun = data.regress ? "MAE" : "error";

@@ -126,6 +126,8 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
         message = (
             f"{rise}. Its lead over a baseline has not clearly fallen: {_how_it_does(evidence)}"
         )
+    elif status == WARNING and rise:
+        message = f"{rise}, and its findings need a look"
     elif status == UNKNOWN and rise:
         message = f"{rise}. More cannot be said, because {unknown}"
     elif status == OK and evidence:
