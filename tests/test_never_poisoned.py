@@ -116,4 +116,4 @@ def test_such_cells_are_counted():
     frame.loc[200, "y"] = 1e12
     result = driftwise.evaluate(frame, "y", model="fast")
     assert result.to_dict()["cells"] == {"missing": 1, "unusable": 2, "wild": 1, "wild_targets": 1}
-    assert "2 infinite or huge cells and 1 wild cells" in result.warnings[0]
+    assert "2 infinite or huge cells and 1 wild cell counted" in result.warnings[0]

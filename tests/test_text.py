@@ -152,7 +152,7 @@ def test_a_remark_leaves_readings_as_numbers():
     levels = ["1.5", "the gauge was not working", *map(str, np.arange(60) % 7 + 0.5)]
     result = driftwise.evaluate({"level": levels, "y": ["a", "b"] * 31}, "y", model="sgd")
     assert types_in(result) == {"level": "mixed"}
-    assert "1 cells of text" in result.warnings[0]
+    assert "1 cell of text" in result.warnings[0]
 
 
 def test_a_message_does_not_set_the_decimal_mark():
