@@ -234,9 +234,11 @@ def test_ten_thousand_keys(reader):
     result, table = replay(frame, by="key")
     summary, findings = result.to_dict(), result._findings
     summary["keys"] = [
-        entry | {"key": entry["key"] + f"-{copy}" * bool(copy)}
-        for copy in range(100)  # far apart, so that packing gains nothing from the copies
+        {"key": entry["key"] + f"-{copy}" * bool(copy), "models": [lead, *entry["models"][1:]]}
+        for copy in range(100)
         for entry in summary["keys"]
+        # The ranking must put copies far apart, so that packing gains nothing from them.
+        for lead in [entry["models"][0] | ({"error": copy / 100} if 0 < copy < 99 else {})]
     ]
     findings.courses = {
         entry["key"]: findings.courses[entry["key"].partition("-")[0]] for entry in summary["keys"]

@@ -119,6 +119,15 @@ def test_one_of_anything_is_singular(labels):
     assert not re.search(rf"{WRONG_PLURAL}|\b1 \w+ (have|are)\b", text)
 
 
+def test_the_memory_chart_never_contradicts_the_table_below_it():
+    result = driftwise.evaluate(plain_frame(rows=500), "y", model="fast")
+    assert browser.data_in(result._page())["accumulated"]["memory"]
+    result.models[0]["memories"].insert(0, {"name": "boosting", "rows": 130_981, "share": 0.9})
+    html = result._page()
+    assert "130,981" in html
+    assert "memory" not in browser.data_in(html)["accumulated"]
+
+
 def test_a_forecast_lists_its_totals_apart_from_its_series(reader):
     days, generator = pd.date_range("2025-01-01", periods=60), np.random.default_rng(0)
     sold = {name: generator.normal(1011, 0.02, 60) for name in "ab"}

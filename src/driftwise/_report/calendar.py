@@ -56,13 +56,13 @@ def together(parts: Sequence[Calendar]) -> Calendar:
 
 def _shared(values: Doubles2, counts: Doubles, wanted: Doubles) -> Doubles2:
     """The sums of runs of `counts` rows, as sums of runs of `wanted`. The two end together."""
+    if not wanted.any():
+        return np.zeros((len(wanted), values.shape[1]))
     ends, cuts = (np.append(0, np.cumsum(one)) for one in (counts, wanted))
     cuts += ends[-1] - cuts[-1]
     totals = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, 0)])
-    shares = np.zeros((len(wanted), values.shape[1]))
-    for column, total in enumerate(totals.T):
-        shares[:, column] = np.diff(np.append(total[0], np.interp(cuts, ends, total)))[1:]
-    return shares * (wanted > 0)[:, None]
+    shares = np.diff([np.interp(cuts, ends, total) for total in totals.T])
+    return np.asarray((shares * (wanted > 0)).T)
 
 
 def _earlier(findings: Findings, key: str, later: Calendar) -> Calendar:

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftwise._base.durations import DAY
 from driftwise._config.budgets import budget_in
+from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.metrics.scores import ODDS_BINS
 from driftwise._report.document import listed
@@ -103,6 +104,11 @@ def _along(findings: Findings, key: str | None, rows: Any, is_dated: bool) -> di
     return {"x": listed(seconds, _AXIS_DIGITS), "axis": "time"}
 
 
+def trees_of(model: dict[str, Any]) -> dict[str, Any] | None:
+    """The boosted trees' entry among the model's memories."""
+    return next((one for one in model.get("memories", []) if one["name"] == Booster.name), None)
+
+
 def accumulated(
     summary: dict[str, Any], findings: Findings, lead: Tally, is_dated: bool
 ) -> dict[str, Any] | None:
@@ -120,7 +126,9 @@ def accumulated(
         if sums[column.MISTAKE_BOUND, -1]:
             slack = mistake_slack(sums[column.ROWS], lead.sums)
             curves["minimax"] = listed(sums[column.MISTAKE_BOUND] + slack, 9)
-    if parts[column.MEMORY_ROWS].any():
+    # The memory over time leaves the trees out, so it would mislead where they do the most.
+    trees = trees_of(summary["models"][0])
+    if parts[column.MEMORY_ROWS].any() and not (trees and trees["share"] > 0.5):
         curves["memory"] = listed(means(parts[column.MEMORY], parts[column.MEMORY_ROWS]))
     return curves
 

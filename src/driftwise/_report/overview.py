@@ -79,6 +79,10 @@ def _quality(summary: dict[str, Any]) -> Card:
             "It takes a row that was answered first, and labelled afterwards. Rows that wait for a "
             f"label: {summary['unlabelled']['rows']:,}."
         )
+        if lead["before_any_label"]:
+            detail += (
+                f" Rows that came before the model could answer: {lead['before_any_label']:,}."
+            )
         return Card("quality", question, "Not known yet", detail, PLAIN, clause)
     if summary["task"] == "regress":
         detail = f"is how far a prediction was off, on average over {labelled} (the MAE)."

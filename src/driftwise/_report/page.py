@@ -5,7 +5,6 @@ from typing import Any
 
 from driftwise._config.checks import quantile_name
 from driftwise._config.spelling import in_flags
-from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._learners.catalogue import BASELINES
 from driftwise._monitor.metrics import trail
 from driftwise._report import curves, grids, overview, rankings, reviewing, sections, views
@@ -120,9 +119,7 @@ def render_page(
         "budget": curves.budget_curve(summary, totals[0]),
         "reliability": curves.reliability(totals[0], is_quantity),
         "accumulated": curves.accumulated(summary, findings, totals[0], is_dated),
-        "trees": next(
-            (one for one in lead.get("memories", []) if one["name"] == Booster.name), None
-        ),
+        "trees": curves.trees_of(lead),
         "drift": curves.drift(findings, is_dated),
     } | _alarms_and_columns(summary, findings, groups, shown)
     if findings.by and findings.rows:

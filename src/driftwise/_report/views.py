@@ -173,7 +173,7 @@ class Views:
         is_long = self._length > _LONG_RUN
         for key in self._courses:
             is_detailed = len(self._courses) <= _KEYS_IN_DETAIL or key in alarmed
-            digits, view = FULL_DIGITS if is_detailed else _ROUGH_DIGITS, {}
+            digits, view = _VALUE_DIGITS if is_detailed else _ROUGH_DIGITS, {}
             if key in calendars and len(calendars[key].days) and (is_detailed or is_long):
                 days, sums, _ = calendar = calendars[key]
                 own = finest_period(days, sums[:, LABELLED], is_quantity)
@@ -181,7 +181,9 @@ class Views:
                 view["days"] = _days_view(calendar, findings, self._has_log_loss, digits)
                 view["days"] |= {"period": period, "finest": finest}
             if is_detailed:
-                view |= _view(self.stretches(key), is_quantity, self._has_log_loss, digits)
+                stretches = self.stretches(key)
+                if not view or len(stretches.starts) > len(calendars[key].days):
+                    view |= _view(stretches, is_quantity, self._has_log_loss, digits)
                 view |= self._latest(key)
             elif not view:
                 points = max(_POINTS_OF_ALL_KEYS // len(self._courses), 1)

@@ -26,7 +26,9 @@ class LocalClock(NamedTuple):
     def name(self) -> str:
         hours, minutes = divmod(abs(self.offset) // 60_000_000, 60)
         sign = "+" if self.offset > 0 else "−"
-        return self.zone or "UTC" + f"{sign}{hours:02}:{minutes:02}" * bool(self.offset)
+        return self.zone or (
+            f"UTC{sign}{hours:02}:{minutes:02}" if self.offset else "times as written"
+        )
 
     def local(self, times: Doubles) -> Doubles:
         if not self.zone:
