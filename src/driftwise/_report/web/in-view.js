@@ -63,7 +63,7 @@ class RangeFigures {
     const { cells } = points;
     const texts = [["rows", UNITS.count(points.rows[0])], ...textsAt(figuresAt(points, data), 0)];
     const rules = cells.loss.filter((_, i) => i && data.models[i].rule).map((loss) => points.mean(loss)[0]).filter((loss) => loss !== null);
-    if (rules.length && !data.sought) {
+    if (rules.length && !["missed", "log_loss"].includes(data.measure)) {
       const isRough = !cells.to && points.groups[0].length < cells.from.length;
       texts.push([`best simple rule's ${this.overTime.noun}`, `${isRough ? "≈ " : ""}${written(Math.min(...rules), this.overTime.unit)}`]);
     }

@@ -99,11 +99,7 @@ def advice_on(
     with named_errors(source.name), runner as (plan, run):
         advice = _advice(plan, *_race(plan, run, progress))
     if job.run.report:
-        page = render_window_page(
-            summary_in_flags(advice),
-            job.roles.target,
-            Path(source.path or "").name,
-        )
+        page = render_window_page(summary_in_flags(advice), job.roles.target, source.title)
         with atomic(job.run.report) as file:
             file.write(page.encode(errors="replace"))
     return advice
