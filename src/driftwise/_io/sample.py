@@ -19,6 +19,8 @@ from driftwise._io.parsing.notation import AS_NUMBER, Notation
 from driftwise._io.parsing.numbers import decimal_mark
 from driftwise._io.parsing.values import MIXED
 from driftwise._io.sources.source import Source
+from collections.abc import Sequence
+from driftwise._io.parsing.names import is_among
 
 _ENOUGH_ROWS = 50
 _FEW_CLASSES = 20
@@ -107,7 +109,7 @@ def _gives_away(cells: Doubles, targets: Doubles, is_quantity: bool) -> bool:
     )
 
 
-def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
+def suspicious_columns(encoder: Encoder, sample: Encoded, keys: Sequence[str] = ()) -> list[str]:
     notes, labelled, steps = [], ~np.isnan(sample.targets), sample.times / 1e6
     roles, are_steps = encoder.roles, (sample.local_times == NO_TIME).all()
     if are_steps and ((steps > 25_000) & (steps < 60_000)).all():
@@ -135,7 +137,7 @@ def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
                 pair = f"{shown(spellings[text.casefold()])} and {shown(text)}"
                 notes.append(f"column {name} has both {pair}, which count as different categories")
                 break
-        if not is_text and _are_ids(cells, counting=False):
+        if not is_text and _are_ids(cells, counting=False) and not is_among(reader.name, keys):
             distinct = len(np.unique(cells.view(np.int64)))
             notes.append(
                 f"column {name} looks like ids: {distinct:,} different values in the first "

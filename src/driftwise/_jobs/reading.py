@@ -73,4 +73,5 @@ def sample_warnings(models: ModelSet, piece: Piece, batch: Batch) -> list[str]:
     if models.specs[0].name == OUTSIDE or encoder.roles.target not in table.column_names:
         return doubts
     keys = batch.keys.indices[first] if batch.keys else None
-    return doubts + shared_times(encoder, table, sample, keys) + suspicious_columns(encoder, sample)
+    doubts += shared_times(encoder, table, sample, keys)
+    return doubts + suspicious_columns(encoder, sample, models.related.key_columns())

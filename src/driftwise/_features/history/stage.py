@@ -45,6 +45,7 @@ class HistoryStage(FeatureStage):
         self._keeps_history = setup.options.history
         self.next_review = _FIRST_REVIEW
         self.store = FeatureStore(setup.shape, setup.is_quantity, setup.options.label_history)
+        self.store._is_additive = setup.task.is_additive
         plan = self.store.plan
         if self._keeps_history:
             plan.add_grouping(layout.NO_COLUMN)

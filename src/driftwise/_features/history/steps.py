@@ -343,6 +343,11 @@ def _add_lags(store: FeatureStore, row: Row, excess: float) -> None:
 
 
 @inlined
+def _miss(store: FeatureStore, gap: float) -> float:
+    return gap * gap if store._is_additive else abs(gap)
+
+
+@inlined
 def _compare_levels(store: FeatureStore, target: float) -> None:
     """Each grouping's error is kept less the stream's, so that a new one starts equal to it."""
     values = store.groupings.values
@@ -350,11 +355,11 @@ def _compare_levels(store: FeatureStore, target: float) -> None:
     if not stream[LABELS]:
         return
     rate = 1 / min(store.labels, _SERIES_LABELS)
-    stream_error = abs(target - stream[LEVEL])
+    stream_error = _miss(store, target - stream[LEVEL])
     store.stream_error += rate * (stream_error - store.stream_error)
     for grouping in range(store.plan.grouping_count):
         entry = values[store._entries[grouping]]
-        error = abs(target - entry[LEVEL]) if entry[LABELS] else stream_error
+        error = _miss(store, target - entry[LEVEL]) if entry[LABELS] else stream_error
         store.level_errors[grouping] += rate * (error - stream_error - store.level_errors[grouping])
 
 
@@ -370,7 +375,7 @@ def _choose_series(store: FeatureStore) -> None:
         ):
             best = grouping if errors[grouping] < errors[best] else best
     present = store.stream_error + errors[store.series]
-    if store.stream_error + errors[best] < _JOINING_ERROR * present:
+    if store.stream_error + errors[best] < _miss(store, _JOINING_ERROR) * present:
         store.series = best
-    elif present > _STAYING_ERROR * store.stream_error:
+    elif present > _miss(store, _STAYING_ERROR) * store.stream_error:
         store.series = 0

@@ -51,6 +51,7 @@ class FeatureStore(State):
     rating_error: float
     largest_early_target: float
     _is_quantity: bool
+    _is_additive: bool  # a mean is wanted, so levels are compared by their squared errors
     _grid: Doubles
     _identities: Longs  # of the row in hand, for each grouping
     _entries: Longs

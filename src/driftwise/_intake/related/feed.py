@@ -55,9 +55,10 @@ def _column_fault(name: str, cells: Doubles) -> Iterator[str]:
     sizes = [
         np.abs(one[chosen & (one != 0)]) for one, chosen in zip(cells, are_numbers, strict=True)
     ]
-    middles = [np.median(one) for one in sizes[:-1] if len(one) >= _FEWEST_RECENT / 2]
+    middles = [np.exp(np.log(one).mean()) for one in sizes[:-1] if len(one) >= _FEWEST_RECENT / 2]
     if len(sizes[-1]) >= _FEWEST_RECENT / 2 and len(middles) > 2:
-        now, (low, usual, high) = np.median(sizes[-1]), np.quantile(middles, [0.25, 0.5, 0.75])
+        now = np.exp(np.log(sizes[-1]).mean())
+        low, usual, high = np.quantile(middles, [0.25, 0.5, 0.75])
         if now > _FAR_FACTOR * high or now < low / _FAR_FACTOR:
             yield f"has {shown(name)} around {now:.4g} lately, where {usual:.4g} is usual"
 

@@ -26,6 +26,7 @@ _REFRESH = 32  # labels between sorts of the recent targets
 _MOST_STEPS = 16  # with more different recent targets, none is rounded to
 _MARGIN = 0.25  # of the range of past targets, on each side, so that trends can be followed
 _FEWEST_FOR_LIMITS = 4
+_STALE_LAG = 1000  # rows; by then one label says nothing of a mean
 _DOUBT = 3.0
 _FAITH = -15.0  # in a median that most targets equal, such as 0
 
@@ -71,7 +72,8 @@ class Guard(Refiner):
         if self._uses_last:
             last = self.recent[(self.labels - 1) % _RECENT_TARGETS]
             own[0] = clip(last, inputs.floor, inputs.ceiling)
-            mix_in(self.last_blend, inputs, own)
+            if inputs.row.lag < _STALE_LAG or not inputs.loss._is_additive:
+                mix_in(self.last_blend, inputs, own)
         own[0] = self.median
         mix_in(_median_blend(self, inputs.row), inputs, own)
         if self.step_count:

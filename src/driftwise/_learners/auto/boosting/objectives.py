@@ -163,7 +163,9 @@ def _for_rate(ratios: Doubles, expected: Doubles, weights: Doubles) -> Objective
     if not (total := weights @ ratios):
         return None
     noise = float(weights @ np.abs(ratios - expected) / total)
-    offsets = _BASE_SHARE * np.log(np.maximum(expected, 0) + LOG_OFFSET)
+    # Where its errors are as large as the values, the answer so far would bring only its swings.
+    base_share = _BASE_SHARE * max(1 - noise**2, 0)
+    offsets = base_share * np.log(np.maximum(expected, 0) + LOG_OFFSET)
     intercepts = np.log([total / (weights @ np.exp(offsets))])
     weights = weights * weights.sum() / total  # so that a typical example's curvature is 1
 
@@ -174,10 +176,12 @@ def _for_rate(ratios: Doubles, expected: Doubles, weights: Doubles) -> Objective
 
     leaf = _LEAF_EXAMPLES + _NOISY_LEAF_EXAMPLES * noise**2
     settings = {"min_sum_hessian_in_leaf": leaf, "lambda_l2": leaf}
+    if noise > 1:  # a few rows hold much of the total, and could hide within one ordinary bin
+        settings |= {"max_bin": _FINE_BINS, "bin_construct_sample_cnt": _FINE_BIN_EXAMPLES}
     rounds = round(_MEAN_ROUNDS / (1 + 2 * noise**2))
     return Objective(
         np.arange(len(ratios)), ratios, weights, _NO_CLASSES, intercepts, True, rounds, settings,
-        gradients, _BASE_SHARE, offsets,
+        gradients, base_share, offsets,
     )  # fmt: skip
 
 
