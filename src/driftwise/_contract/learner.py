@@ -1,5 +1,6 @@
 """What every learner is given, and what it must do."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -99,6 +100,13 @@ class Setup:
     @property
     def is_quantity(self) -> bool:
         return self.task.is_quantity
+
+    @functools.cached_property
+    def are_derived(self) -> Flags:
+        """Of each column: it is made from the time, or sums up a related table."""
+        flags = np.zeros(self.shape.columns, bool)
+        flags[[one for one in self.names.derived_columns() if one < len(flags)]] = True
+        return flags
 
 
 class Row(Argument):

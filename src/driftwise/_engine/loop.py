@@ -158,6 +158,7 @@ class Machine(State):
         self.learner = learner
         self.reads_features = learner.reads != NO_FEATURES
         self.features = Features(shape, learner.reads == DENSE_FEATURES)
+        self.features._are_derived = setup.are_derived
         self.targets = Scaler(1, WILD_TARGET_BEYOND)
         self.history = history
         self.peaks = Peaks()

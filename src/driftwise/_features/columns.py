@@ -4,7 +4,7 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import clip, fill, scramble
-from driftwise._compiled.state import Ints, Longs, State
+from driftwise._compiled.state import Flags, Ints, Longs, State
 from driftwise._contract.cells import LARGEST_NUMBER, hash_of
 from driftwise._contract.learner import LARGEST_RAW, MISSING_RAW, WARM_UP, WILD_BEYOND, Row, Shape
 from driftwise._features.scaler import FAR, Scaler, observe
@@ -37,11 +37,13 @@ class Features(State):
     observed: int
     _novel: bool  # the prepared row has a feature or value that is not admitted yet
     _wild_cells: int
+    _are_derived: Flags  # by column; a far value of these is a busy entity's, and no slip
     _slot_index: Ints  # open addressing: slot + 1, or 0
     _indexed_slots: int
 
     def __init__(self, shape: Shape, makes_dense: bool) -> None:
         self.makes_dense = makes_dense
+        self._are_derived = np.zeros(shape.columns, bool)
         self.scaler = Scaler(shape.numbers, WILD_BEYOND)
         self.number_of_column, self.category_of_column = np.full((2, shape.columns), -1, np.int32)
         self.column_of_number, self.dense_of_number = np.zeros((2, shape.numbers), np.int32)
@@ -144,7 +146,8 @@ def _prepare_unusual(features: Features, row: Row, number: int, cell: float) -> 
     row.numbers[number] = row.present[number] = 0
     if not abs(cell) <= LARGEST_NUMBER:
         return
-    if settled and abs(value) > WILD_BEYOND:
+    is_derived = features._are_derived[features.column_of_number[number]]
+    if settled and abs(value) > WILD_BEYOND and not is_derived:
         features._wild_cells += 1
     elif scaler.inverse_spreads[number] > 0:
         row.numbers[number] = clip(value, -FAR, FAR)

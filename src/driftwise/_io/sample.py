@@ -3,6 +3,7 @@
 This is the one place that looks ahead. It decides no prediction beyond the choice of task.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -15,12 +16,11 @@ from driftwise._contract.encoded import Encoded
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.encoder import Encoder
 from driftwise._io.parsing.columns import ColumnReader
+from driftwise._io.parsing.names import is_among
 from driftwise._io.parsing.notation import AS_NUMBER, Notation
 from driftwise._io.parsing.numbers import decimal_mark
 from driftwise._io.parsing.values import MIXED
 from driftwise._io.sources.source import Source
-from collections.abc import Sequence
-from driftwise._io.parsing.names import is_among
 
 _ENOUGH_ROWS = 50
 _FEW_CLASSES = 20

@@ -53,6 +53,9 @@ def rebuild(saved: Saved, specs: list[Spec]) -> ModelSet:
     models, keys = ModelSet.restored(saved.manifest, specs), saved.manifest["keys"]
     if len(keys) > KEYS:
         raise ValueError("too many keys")
+    shared = dict(saved.arrays[-1])
+    related = {name: shared.pop(name) for name in list(shared) if name.startswith(PREFIX)}
+    models.related.restore(saved.manifest["related"], related)  # engines ask which are its columns
     entries = [
         (key["key"], spec, entry)
         for key in keys
@@ -66,10 +69,7 @@ def rebuild(saved: Saved, specs: list[Spec]) -> ModelSet:
         _check_indices(engine, models)
         models.engines.setdefault(key, []).append(engine)
     models.keep_records()
-    shared = dict(saved.arrays[-1])
-    related = {name: shared.pop(name) for name in list(shared) if name.startswith(PREFIX)}
     models.gate.ledger.add_described(shared)
-    models.related.restore(saved.manifest["related"], related)
     for key in saved.manifest.get("keys_to_set_back", ()):
         for engine in models.engines[key]:
             engine.rewind(*models.gate.latest(key))

@@ -16,6 +16,7 @@ _RARE_GAPS = 2  # so many of the longest gaps were outages or slips, and are not
 _SILENCE = 1.5  # times the longest usual gap
 _FEWEST_RECENT, _MOST_RECENT, _RECENT_SHARE = 30, 200, 0.05
 _EARLIER_STRETCHES = 20  # each as long as the recent one
+_NEWCOMER_SHARE = 0.2  # an entity is new for this share of the kept events
 _FAR_FACTOR = 5.0
 _NEARLY_ALL, _AT_MOST_HALF = 0.9, 0.5
 _RISING_EVENTS = 200
@@ -76,7 +77,9 @@ def feed_faults(log: EventLog, names: list[str], clock: int, in_steps: bool) -> 
     starts = np.linspace(0, len(order) - size, count).astype(int)
     events = order[starts[:, None] + np.arange(size)]
     owners = chains.entities[events]
-    if _is_sudden((chains.heads[owners] == events) & (chains.bases[owners, layout.EVENTS] == 0)):
+    lately = chains.times[order[np.maximum(starts - int(_NEWCOMER_SHARE * len(order)), 0)]]
+    are_newcomers = chains.times[chains.heads[owners]] >= lately[:, None]
+    if _is_sudden(are_newcomers & (chains.bases[owners, layout.EVENTS] == 0)):
         faults.append(
             "has hardly a known key in its latest events, and mostly did before. Check how the "
             "keys are written"

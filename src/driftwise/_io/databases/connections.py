@@ -112,8 +112,9 @@ def _sqlite_cells(column: pa.ChunkedArray) -> list[Any]:
 
 class DuckDB(Database):
     def read(self, query: str) -> Iterator[pa.Table]:
-        result = self.connection.execute(query)
-        for batch in result.to_arrow_reader(batch_rows(len(result.description or ()))):
+        if (result := self.connection.sql(query)) is None:
+            raise InputError("the query gives no table. It should begin with SELECT or WITH")
+        for batch in result.to_arrow_reader(batch_rows(len(result.columns))):
             yield pa.Table.from_batches([batch])
 
     def stage(self, name: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
@@ -168,7 +169,9 @@ def _postgres_column(field: pa.Field, column: pa.Array) -> pa.Array:
     """The driver gives a type that Arrow lacks as the server's own bytes, or as text."""
     if field.type == pa.month_day_nano_interval():
         return column_of(one and _length_of(one) for one in column.to_pylist())
-    if isinstance(field.type, pa.OpaqueType):
+    if field.type == pa.uuid():
+        kind, column = "uuid", column.storage
+    elif isinstance(field.type, pa.OpaqueType):
         kind, column = field.type.type_name, column.storage
     else:
         kind = (field.metadata or {}).get(b"ADBC:postgresql:typname", b"").decode()

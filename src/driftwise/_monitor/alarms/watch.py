@@ -32,7 +32,7 @@ class ModelWatch(Watch):
         self._is_on = True
         self._is_quantity = setup.is_quantity
         self._is_outside = is_outside
-        self._is_watched = ~np.isin(np.arange(columns), list(setup.names.derived_columns()))
+        self._is_watched = ~setup.are_derived
         self.log = AlarmLog()
         self.inputs = InputWatch(FIRST_INPUT + columns)
         self.errors = ErrorWatch(setup.is_quantity)

@@ -92,7 +92,7 @@ class Recent(State):
         self.segment_columns = np.zeros(_SEGMENTS * (not is_keyed), np.int32)
         self.segment_hashes = np.zeros(_SEGMENTS * (not is_keyed), np.int64)
         self.column_segments = np.zeros(columns, np.int32)
-        self._is_segmented = ~np.isin(np.arange(columns), list(setup.names.derived_columns()))
+        self._is_segmented = ~setup.are_derived
         self.derive()
 
     def begin(self) -> None:
