@@ -56,7 +56,7 @@ def none_of_the_columns(absent: list[str]) -> InputError:
 def absence_warning(absent: list[str]) -> str:
     return (
         f"the model's columns {shown(absent, 200)} are absent, and count as missing. If one has a "
-        "new name, give `rename`"
+        "new name, use the rename option"
     )
 
 
