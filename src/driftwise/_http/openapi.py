@@ -144,7 +144,11 @@ _SCHEMAS = {
         additionalProperties=False,
     ),
     "Health": _object({"status": {"const": "ready"}}, "status"),
-    "Result": _object(_RESULT, *_RESULT, description="As `driftwise evaluate --json` prints it."),
+    "Result": _object(
+        _RESULT,
+        *(name for name in _RESULT if name != "related"),
+        description="As `driftwise evaluate --json` prints it.",
+    ),
 }
 
 _EXAMPLE_ROW = {"amount": 912.5, "shop": "A17"}
