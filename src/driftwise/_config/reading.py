@@ -95,6 +95,7 @@ class ReadOptions(Checked):
 
     @property
     def renames(self) -> dict[str, str]:
+        """`rename` as a dict, from each new name to the old one."""
         pairs = (pair.rpartition("=") for pair in self.rename)
         return {name.strip(): other.strip() for name, _, other in pairs}
 
