@@ -9,10 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, messy_frame
 from scipy.special import softmax
 
+import driftwise
 from driftwise._compiled import cache as caching
 from driftwise._compiled import lanes, numerics
 from driftwise._compiled.kernel import kernel
@@ -426,3 +428,15 @@ def test_with_bounds_checks_a_stray_access_fails_its_test(tmp_path):
     assert "1 failed, 2 passed" in done.stdout, done.stdout
     assert "FAILED test_stray.py::test_method[2]" in done.stdout
     assert "IndexError: index is out of bounds" in done.stdout
+
+
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_key_made_from_a_blueprint_is_like_the_first_and_shares_nothing(task):
+    rows = messy_frame(task, 200)
+    table = pd.concat([rows.assign(key=key) for key in range(8)]).sort_index(kind="stable")
+    result = driftwise.evaluate(table, "y", by="key", delay=3, predictions=True, threads=1)
+    said = result.predictions.to_pandas().drop(columns="row").set_index("key")
+    pd.testing.assert_frame_equal(*(said.loc[key].reset_index(drop=True) for key in "07"))
+    first, sixth, last = (result.model._models.engines[key][0].machine for key in "067")
+    assert first._table.base is None and last._table.base is not None
+    assert not np.shares_memory(sixth._table.base, last._table.base)

@@ -54,8 +54,8 @@ def test_months_start_at_local_midnight_and_keys_keep_their_type():
 
 
 def test_a_mistyped_year_closes_no_window():
-    stray = pd.concat([LOG, LOG[:1].assign(time=pd.Timestamp("2042-01-05"))])
-    with pytest.warns(UserWarning, match="1 events have times far from all others, such as 2042"):
+    stray = pd.concat([LOG, LOG[::160].assign(time=LOG.time + pd.Timedelta("366D"))])
+    with pytest.warns(UserWarning, match="5 events have times far from all others, such as 2025"):
         assert driftwise.cutoffs(stray, **ASKED) == driftwise.cutoffs(LOG, **ASKED)
 
 

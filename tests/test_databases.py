@@ -127,6 +127,19 @@ def test_cutoffs_and_forecasts_go_both_ways(database):
     assert len(run(database, "SELECT * FROM plan")) == len(result.predictions) == 8
 
 
+def test_ids_are_one_however_typed_and_no_number_is_rounded(database):
+    rows, output = ROWS.assign(name=range(len(ROWS))), {"predictions": database, "into": "said"}
+    for kind in (int, float):
+        driftwise.evaluate(rows.astype({"name": kind}), "target", id="name", model="sgd", **output)
+    assert len(run(database, "SELECT * FROM said")) == len(ROWS)
+    asked = {"entity": "entity", "time": "time", "every": "week", "horizon": "7d", "out": database}
+    driftwise.cutoffs(ORDERS, into="cut", count=True, **asked)
+    fewer = driftwise.cutoffs(ORDERS, into="cut", count=True, active="7d", **asked)
+    with pytest.raises(InputError, match="column 'target' is"):
+        driftwise.cutoffs(ORDERS.dropna(), into="cut", sum="amount", **asked)
+    assert len(run(database, "SELECT * FROM cut")) == len(fewer) < len(ROWS)
+
+
 def test_a_write_that_fails_changes_nothing(database, monkeypatch):
     score(database, predictions=database, into="said")
     before, merge = run(database, 'SELECT * FROM said ORDER BY "row"'), writing._merge
@@ -210,4 +223,10 @@ def test_a_password_is_never_printed_or_stored(postgres, tmp_path):
             with pytest.raises(InputError) as caught:
                 driftwise.evaluate(address, "y", query="SELECT 1")
             texts.append("".join(traceback.format_exception(caught.value)))
+    for misplaced in (["evaluate", "rows.csv", postgres], ["predict", postgres, "rows.csv"]):
+        texts.append(cli(*misplaced, status=2).stderr)
+    for address in (f"jdbc:postgresql://db/x?password={PASSWORD}", f"host=db password={PASSWORD}"):
+        with pytest.raises(InputError) as caught:
+            driftwise.evaluate(address, "y", query="SELECT 1")
+        texts.append(str(caught.value))
     assert not any(PASSWORD in text for text in texts)

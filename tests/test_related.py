@@ -233,6 +233,62 @@ def test_an_event_with_only_a_date_is_known_once_its_day_is_over():
     assert [one["events so far"] for one in joined(model, days)] == [1, 2]
 
 
+def test_one_time_of_day_does_not_expose_the_bare_dates_around_it():
+    days = pd.date_range("2024-01-01", periods=60)
+    log = pd.DataFrame({"entity": "a", "time": days + pd.to_timedelta([15] + [0] * 59, "h")})
+    rows = pd.DataFrame({"entity": "a", "time": days + pd.Timedelta(hours=9), "target": "no"})
+    model = replay(rows[:2].assign(known=rows.time), events(log)).model
+    assert [one["events so far"] for one in joined(model, rows[2:])] == list(range(2, 60))
+
+
+def test_an_export_that_has_changed_does_not_count_the_past_twice(first_part):
+    rows = ROWS[ROWS.time > CUT]
+    plain = replay(rows, {"data": ORDERS}, resume=first_part)
+    for log in (ORDERS.assign(shop=1), ORDERS.astype({"amount": "float32"})):
+        result = replay(rows, {"data": log}, resume=first_part)
+        assert result.to_dict()["related"][0]["rows"] == len(ORDERS)
+        assert any("with other values" in one for one in result.warnings)
+    assert plain.to_dict()["related"][0]["rows"] == len(ORDERS)
+    with pytest.raises(InputError, match="match none of those in key and time"):
+        replay(
+            rows, events(ORDERS.assign(time=ORDERS.time + pd.Timedelta("1s"))), resume=first_part
+        )
+
+
+def test_old_cut_offs_are_not_learned_again(first_part):
+    with pytest.raises(InputError, match="time runs backwards"):
+        replay(ROWS, events(ORDERS), resume=first_part)
+
+
+def test_rows_that_come_again_still_bring_new_events(tmp_path):
+    ROWS[ROWS.time <= CUT].to_csv(rows := tmp_path / "rows.csv", index=False)
+    replay(rows, events(ORDERS[ORDERS.time <= CUT]), save=(path := tmp_path / "model.dw"))
+    renamed = events(ORDERS.rename(columns={"amount": "total"}))
+    replay(rows, renamed, resume=path, save=path, rename="total=amount")
+    assert driftwise.inspect(path).to_dict()["related"][0]["rows"] == len(ORDERS)
+
+
+def test_questions_are_told_of_a_feed_that_has_stopped(first_part):
+    rows = ROWS[-30:][["entity", "time"]]
+    with pytest.warns(UserWarning, match="has had no event for"):
+        first_part.predict_many(rows)
+    with pytest.warns(UserWarning, match="has long had no event"):
+        first_part.predict_one(rows.iloc[0].to_dict())
+
+
+def test_keys_that_a_spreadsheet_would_run_and_two_ways_to_write_dates_still_join(tmp_path):
+    log = ORDERS.assign(entity="+44 " + ORDERS.entity)
+    rows = driftwise.cutoffs(
+        log, entity="entity", time="time", every="week", horizon="7d", out=tmp_path / "rows.csv"
+    )
+    log.to_csv(tmp_path / "log.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    result = replay(
+        tmp_path / "rows.csv", events(tmp_path / "log.csv"), date_format="%d/%m/%Y %H:%M"
+    )
+    assert "'+44 " in (tmp_path / "rows.csv").read_text()
+    np.testing.assert_array_equal(chances(result), chances(replay(rows, events(log))))
+
+
 def test_rows_older_than_what_is_kept_see_no_later_event(monkeypatch):
     monkeypatch.setattr(event_log, "KEPT_EVENTS", 100)
     model, busy = replay(ROWS, events(ORDERS)).model, ORDERS.entity.mode()[0]
@@ -261,13 +317,15 @@ ZONED = ORDERS.assign(time=ORDERS.time.dt.tz_localize("Etc/GMT+5"))
         (events(ORDERS.assign(time=np.arange(len(ORDERS)))), "plain numbers"),
         (events(ORDERS.assign(time="soon")), "not a date"),
         (events(ZONED), "only one has a zone"),
+        (events(ORDERS.assign(time=ORDERS.time.dt.tz_localize("UTC"))), "only one has a zone"),
+        ("orders.csv:on=entity,tme=time", "Did you mean 'time'"),
         (attributes(ORDERS), "is repeated, with other values"),
         ("orders.csv", "cannot read|No such file|no such file"),
         ({"data": ORDERS}, "name the column that joins"),
         ({"data": ORDERS, "on": "entity", "tiem": "time"}, "Did you mean 'time'"),
         (ORDERS, "takes text"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_table_is_refused_with_its_cause(table, words):
     with pytest.raises(InputError, match=words):
@@ -292,11 +350,26 @@ LATER = ORDERS[ORDERS.time > CUT]
         (LATER, None),
         (LATER[:0], "has had no event for"),
         (LATER.assign(amount=LATER.amount * 100), "has 'amount' around"),
-        (LATER.assign(amount=np.nan), "has nearly no 'amount'"),
-        (LATER.drop(columns="channel"), "has nearly no 'channel'"),
+        (LATER.assign(amount=np.nan), "'amount' is missing"),
+        (LATER.assign(amount=0.0), "'amount' is 0"),
+        (LATER.assign(amount=-LATER.amount), "'amount' is negative"),
+        (LATER.assign(channel=LATER.channel.fillna("web").str.upper()), "a value that is new"),
+        (pd.concat([LATER, LATER]), "twice or more"),
+        (LATER.drop(columns="channel"), "'channel' is missing"),
         (LATER.assign(entity=LATER.entity.str.upper()), "keys are written"),
     ],
-    ids=["sound", "stopped", "cents", "blank", "dropped", "rekeyed"],
+    ids=[
+        "sound",
+        "stopped",
+        "cents",
+        "blank",
+        "zero",
+        "negated",
+        "capitals",
+        "doubled",
+        "dropped",
+        "rekeyed",
+    ],
 )
 def test_a_broken_feed_is_never_called_well(first_part, log, words):
     rows = ROWS[(ROWS.time > CUT) & (ROWS.time <= ROWS.time.unique()[28])]

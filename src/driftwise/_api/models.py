@@ -351,7 +351,8 @@ class Model(_ModelOwner):
             if batch := intake.take(_whole(table), pa.table(outcomes)):
                 intake.replay(batch)
             self._single = SingleRows(self._models)
-            for warning in notice_warnings(notices_of(self._models), intake.notices_before):
+            warnings = notice_warnings(notices_of(self._models), intake.notices_before)
+            for warning in warnings + self._models.related.conclude(len(table), may_refuse=False):
                 warn_caller(warning)
 
     def _table(self, X: Any) -> pa.Table:
@@ -380,6 +381,9 @@ class Model(_ModelOwner):
         new_key = models.new_key_warning(batch.keys.names if batch.keys else ())
         for doubt in filter(None, [absent and absence_warning(absent), new_key]):
             models.warn(str(doubt))
+        if models.related.tables:
+            for doubt in models.related.conclude_questions(len(table), batch.late_time):
+                warn_caller(doubt)
         return answers
 
     def _require_classes(self) -> None:

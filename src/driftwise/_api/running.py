@@ -30,6 +30,7 @@ from driftwise._io.sources.source import Source
 from driftwise._jobs.job import Job
 from driftwise._jobs.predict import predict_source
 from driftwise._jobs.reading import with_saved_renames
+from driftwise._jobs.related import bring_related
 from driftwise._jobs.run import Progress, replay_source
 from driftwise._learners.catalogue import OUTSIDE, parse_spec
 from driftwise._report.tables import destination_of, write_tables
@@ -150,7 +151,9 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
         digest = source.digest() if save else None
     if resumed and save and digest in resumed.files and not resumed.encoder.roles.id:
         warning = f"{name} was replayed in an earlier run, so nothing is learned or predicted again"
-        run = Run([warning], notices_before=notices_of(resumed), period=job.run.period)
+        warnings = [warning, *bring_related(resumed.related, job.run.related, job.read)]
+        resumed.related.tidy(resumed.clock)
+        run = Run(warnings, notices_before=notices_of(resumed), period=job.run.period)
         return _saved(_judged(result_of(resumed, name, run), job.run), resumed, save)
     spools: list[Spool] = []
     with ExitStack() as stack:

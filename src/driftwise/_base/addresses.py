@@ -6,8 +6,11 @@ from urllib.parse import unquote
 
 SQLITE_SUFFIXES, DUCKDB_SUFFIXES = (".sqlite", ".sqlite3", ".db"), (".duckdb", ".ddb")
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-# Greedy, since people leave @ and / in a password as they are.
-_PASSWORDS = (r"(?s)(?<=://)([^:/@]*:)(.*)(?=@)", r"(?i)([?&]\w*password=)([^&]*)")
+# Greedy, since people leave @ and / in a password as they are. A `Path` makes // into /.
+_PASSWORDS = (
+    r"((?:\w://|postgres(?:ql)?:/)[^:/@\s]*:)(\S*(?: \S*){0,5})(?=@)",
+    r"(?i)(password ?= ?)('[^']*'|[^&\s]*)",
+)
 
 
 def is_address(path: object) -> bool:
@@ -20,10 +23,11 @@ def is_database(path: object) -> bool:
     return is_address(path) or os.fspath(path).lower().endswith(SQLITE_SUFFIXES + DUCKDB_SUFFIXES)
 
 
-def without_password(address: str) -> str:
-    for pattern in reversed(_PASSWORDS) if is_address(address) else ():
-        address = re.sub(pattern, r"\1***", address)
-    return address
+def without_password(text: str) -> str:
+    """Of an address, or a message that quotes one."""
+    for pattern in reversed(_PASSWORDS):
+        text = re.sub(pattern, r"\1***", text)
+    return text
 
 
 def hiding_password(message: str, address: str) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
+from driftwise._base.addresses import without_password
+
 
 class InputError(ValueError):
     """The data, an option or a file is not usable. The message names the cause and the remedy.
@@ -20,10 +22,14 @@ class InputError(ValueError):
     `coverage` must lie between 0 and 1, such as 0.9; got 90
     """
 
+    def __init__(self, *arguments: Any) -> None:
+        # An address may be given in any place, and then be quoted by any message.
+        super().__init__(*(without_password(one) if type(one) is str else one for one in arguments))
+
 
 def shown(value: object, width: int = 60) -> str:
     """A user's value, quoted and cut to fit in a message."""
-    text = repr(value)
+    text = without_password(repr(value)[:10_000])
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

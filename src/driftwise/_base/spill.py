@@ -34,10 +34,31 @@ class _Mapping(mmap.mmap):
     forks: int  # when it was made
 
 
-def _mapping_of(array: Any) -> _Mapping | None:
+class _Block(mmap.mmap):
+    """Plain memory, which many small arrays share."""
+
+
+def _holder_of(array: Any) -> Any:
     while isinstance(array, np.ndarray | memoryview):
         array = array.base if isinstance(array, np.ndarray) else array.obj
-    return array if isinstance(array, _Mapping) else None
+    return array
+
+
+def _mapping_of(array: Any) -> _Mapping | None:
+    holder = _holder_of(array)
+    return holder if isinstance(holder, _Mapping) else None
+
+
+def block(size: int) -> NDArray[np.uint8]:
+    """Zeros that start on a page, and take memory only where they are written."""
+    return np.frombuffer(
+        _Block(-1, size + -size % mmap.PAGESIZE, access=mmap.ACCESS_COPY), np.uint8
+    )
+
+
+def out_of_block(array: NDArray[Any]) -> NDArray[Any]:
+    """For an array that outlives its neighbours, and would keep all their memory."""
+    return array.copy() if isinstance(_holder_of(array), _Block) else array
 
 
 def _mapped(descriptor: int, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

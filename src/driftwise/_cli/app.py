@@ -11,6 +11,7 @@ import typer
 import typer.core
 
 from driftwise import __version__
+from driftwise._base.addresses import without_password
 from driftwise._base.errors import InputError, UnfitError
 from driftwise._base.files import NO_ROOM
 from driftwise._cli.cutoffs import cutoffs
@@ -38,7 +39,12 @@ class _Command(typer.core.TyperCommand):
                 option.multiple or getattr(option, "is_flag", False)
             ):
                 ctx.fail(f"{option.opts[0]} is given more than once, but takes one value")
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # a usage error, which quotes the arguments
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_password(message)
+            raise
 
 
 app = typer.Typer(

@@ -75,7 +75,7 @@ def raise_deferred() -> None:
         raise error
 
 
-def _address_of(array: NDArray[Any]) -> int:
+def address_of(array: NDArray[Any]) -> int:
     if array.size and array.flags.writeable:  # several times quicker
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return int(array.__array_interface__["data"][0])
@@ -85,7 +85,7 @@ def floats(*shape: int, fill: float = 0.0) -> NDArray[np.float32]:
     """A float32 array that starts on a cache line, so that no vector load straddles two."""
     size = functools.reduce(int.__mul__, shape)
     block = np.zeros(size + 16, np.float32)
-    start = -_address_of(block) % 64 // 4
+    start = -address_of(block) % 64 // 4
     array = block[start : start + size].reshape(shape)
     if fill:
         array.fill(fill)
@@ -97,10 +97,10 @@ class _Scalar:
         self.offset, self.kind, self.view = offset, kind, "_" + _SCALAR_FORMATS[kind]
 
     def __get__(self, state: "State", owner: type) -> Any:
-        return self.kind(state.__dict__[self.view][self.offset])
+        return self.kind(getattr(state, self.view)[self.offset])
 
     def __set__(self, state: "State", value: Any) -> None:
-        state.__dict__[self.view][self.offset] = self.kind(value)
+        getattr(state, self.view)[self.offset] = self.kind(value)
 
 
 class _Reference:
@@ -120,7 +120,7 @@ class _Reference:
         elif (value.dtype, value.ndim) != self.array or not value.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous array of {self.array}")
         words, place = state._q, self.offset
-        words[place] = _address_of(value)
+        words[place] = address_of(value)
         for length in value.shape:
             words[place := place + 1] = length
 
@@ -162,19 +162,34 @@ class State:
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         state = super().__new__(cls)
-        table = np.zeros(cls._layout.size or 1, np.int64)
-        raw = table.data.cast("B")
-        state.__dict__.update(
-            _table=table, _q=raw.cast("q"), _d=raw.cast("d"), _address=_address_of(table)
-        )
+        state._table = np.zeros(cls._layout.size or 1, np.int64)
+        state._address = address_of(state._table)
         for name, offset in cls._layout.methods.items():
             state._q[offset] = _compiled_address(cast(type, cls), name) or state._bind(name)
         return state
 
     if typing.TYPE_CHECKING:
         _table: NDArray[np.int64]
-        _q: memoryview
         _address: int
+
+    # Kernels alone use most states, so these views of the table are made only when needed.
+    @functools.cached_property
+    def _q(self) -> Any:
+        return self._table.data
+
+    @functools.cached_property
+    def _d(self) -> Any:
+        return self._table.data.cast("B").cast("d")
+
+    def pointers(self) -> Iterator[tuple[NDArray[Any], int, NDArray[Any]]]:
+        """Each address that it holds: in which array, at which word, and of which array."""
+        for name, field in self._layout.fields.items():
+            value = self.__dict__.get(name)
+            if isinstance(value, tuple):
+                value, members = self.__dict__[f"{name} addresses"], value
+                yield from ((value, word, one._table) for word, one in enumerate(members))
+            if value is not None:
+                yield self._table, field.offset, value._table if isinstance(value, State) else value
 
     def _bind(self, name: str) -> int:
         """The address at which kernels find a method that is written in Python."""
@@ -251,7 +266,7 @@ class State:
         self._table[fields.scalars] = smaller._table[fields.scalars]
         for name in fields.arrays:
             if name in self.growing:
-                setattr(self, name, theirs[name])
+                setattr(self, name, spill.out_of_block(theirs[name]))
             elif name in theirs:
                 _copy_in(own[name], theirs[name])
         for name in fields.parts:

@@ -26,11 +26,17 @@ class RelatedSpec(NamedTuple):
     query: str | None = None
 
     @property
+    def is_named(self) -> bool:
+        """A frame or a query has no name of its own."""
+        is_file = isinstance(self.data, str | os.PathLike) and not self.query
+        return bool(self.name or self.table or is_file)
+
+    @property
     def title(self) -> str:
         """What its features are called after."""
         if self.name or self.table:
             return str(self.name or self.table)
-        if self.query or not isinstance(self.data, str | os.PathLike):
+        if not self.is_named:
             return "events" if self.time else "attributes"
         return Path(without_password(os.fspath(self.data))).name.split(".")[0] or "events"
 
@@ -43,6 +49,8 @@ def _parsed(text: str) -> dict[str, Any]:
         value, *rest = [value] if name == "query" else _NEXT_PART.split(value, 1)
         if name in parts or not value.strip():
             raise InputError(f"`related` needs one value for {name}=, as in {EXAMPLE}")
+        if name != "query" and (typo := re.search(r",\s*(\w+)=", value)):
+            raise unknown("part of a related table", typo[1], _PARTS)
         parts[name] = value.strip()
     return parts
 

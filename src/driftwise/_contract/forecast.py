@@ -51,7 +51,7 @@ class ForecastRecord(State):
     _words: Longs
 
     def __init__(self) -> None:
-        self._words = np.frombuffer(self._q, np.int64, FORECAST_WORDS)
+        self._words = self._table[:FORECAST_WORDS]
 
 
 FORECAST_TYPE = np.dtype(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftwise._compiled.blueprint import Blueprints
 from driftwise._compiled.lanes import padded
 from driftwise._compiled.state import raise_deferred
 from driftwise._config.risk import RiskOptions
@@ -68,14 +69,15 @@ class Engine:
         risk: RiskOptions,
         names: Names,
         shape: Shape | None = None,
-        is_keyed: bool = False,
+        blueprints: Blueprints | None = None,
     ) -> None:
+        """Only the engines of keys have `blueprints`, which they share."""
         self.spec = spec
         self.task, self.is_quantity = task, task.is_quantity
         self.seed = seed
         self.risk = risk
         self.names = names
-        self.is_keyed = is_keyed
+        self.is_keyed, self._blueprints = blueprints is not None, blueprints
         self.shape = shape or first_shape(task)
         compile_together(spec, task)
         self.machine = self._build()
@@ -87,6 +89,14 @@ class Engine:
 
     def _build(self) -> Machine:
         setup = Setup(self.shape, self.spec.options, self.task, self.seed, self.names)
+        if self._blueprints is None or not self.spec.options.is_compiled:
+            return self._construct(setup)
+        # All that the constructors read, and that can differ within one model set.
+        options = self.spec.name, self.spec.options, self.names.alert_rule(), self.task.estimate
+        kind = repr(options), self.task.quantiles, self.shape, setup.are_derived.tobytes()
+        return self._blueprints.build(kind, lambda: self._construct(setup))
+
+    def _construct(self, setup: Setup) -> Machine:
         history = HistoryStage(setup) if self.shape.derived else FeatureStage()
         learner = self.spec.learner(setup)
         assessor = (
@@ -123,7 +133,9 @@ class Engine:
 
     def copied(self) -> "Engine":
         shape, arrays = self.stored()
-        twin = Engine(self.spec, self.task, self.seed, self.risk, self.names, shape, self.is_keyed)
+        twin = Engine(
+            self.spec, self.task, self.seed, self.risk, self.names, shape, self._blueprints
+        )
         twin.machine.restore(arrays)
         twin.follow_rules()
         twin.is_copy = True

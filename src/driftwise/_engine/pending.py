@@ -119,7 +119,7 @@ class Pending(State):
         used = narrower.used_slots
         for name in _BY_SLOT:
             old, blank = getattr(narrower, name), getattr(self, name)[:1]
-            new = old
+            new = spill.out_of_block(old)
             if old.shape[1:] != blank.shape[1:]:
                 new = spill.zeros((len(old), *blank.shape[1:]), old.dtype)
                 spill.copy_into(new, np.broadcast_to(blank, (used, *blank.shape[1:])))

@@ -101,6 +101,8 @@ def tick(clock: Longs, side: int, time: int, local_time: int, number: int) -> in
         clock[GAP_BEFORE_JUMP] = clock[GAP]
         if clock[GAPS] >= _FEWEST_GAPS:  # one long pause must leave the guard in place
             step = min(step, _reach(clock, is_dated) // 2)
+    elif 2 * step >= clock[JUMPED_TO] - clock[JUMPED_FROM]:  # so that was a gap like any other
+        clock[JUMPED_FROM] = clock[JUMPED_TO] = 0
     if step > 0:
         clock[GAP] = max(step, clock[GAP] - step // _GAP_MEMORY)
         clock[GAPS] += 1

@@ -12,6 +12,7 @@ import numpy as np
 
 from driftwise._base.errors import InputError, shown
 from driftwise._base.limits import KEYS, REMEMBERED_IDS
+from driftwise._compiled.blueprint import Blueprints
 from driftwise._compiled.state import Flags
 from driftwise._config.reading import ReadOptions
 from driftwise._config.risk import RiskOptions
@@ -74,6 +75,7 @@ class ModelSet:
             runs_user_code,
         )
         self.engines: dict[str, list[Engine]] = {}
+        self._blueprints = Blueprints()
         self.gate, self.foreign = Gate(), ForeignRows()
         self.related = Related(self.encoder)
         self.encoder.timing.latest = self.gate.latest
@@ -174,10 +176,10 @@ class ModelSet:
             self.doubts[doubt] = None
 
     def new_engine(self, spec: Spec, shape: Any = None) -> Engine:
-        is_keyed = bool(self.encoder.roles.by)
-        if is_keyed and not shape:  # or each key would at once be built again
+        blueprints = self._blueprints if self.encoder.roles.by else None
+        if blueprints and not shape:  # or each key would at once be built again
             shape = first_shape(self.task, len(self.encoder.columns), self.encoder.codes)
-        return Engine(spec, self.task, self.choice.seed, self.risk, self.encoder, shape, is_keyed)
+        return Engine(spec, self.task, self.choice.seed, self.risk, self.encoder, shape, blueprints)
 
     def keep_records(self, keys: Iterable[str] | None = None) -> None:
         """For the first model and its challengers."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 from driftwise._base.errors import InputError
 from driftwise._compiled.state import Flags, Longs
 from driftwise._contract.encoded import Encoded
+from driftwise._contract.learner import NO_TIME
 from driftwise._intake.keys import Keys, key_of_row, keys_of
 from driftwise._intake.model_set import ModelSet
 from driftwise._io.encoder import placed_errors
@@ -18,7 +19,7 @@ from driftwise._io.parsing.role_columns import note_marks
 from driftwise._io.parsing.values import MIXED, plain, text_of, values_in
 from driftwise._io.sources.frames import joined_tables
 
-_KEYED_BATCH_CELLS = 4_000_000  # enough rows for each key that Python's share stays small
+_KEYED_BATCH_CELLS = 1_500_000  # enough rows for each key that Python's share stays small
 
 
 class Piece(NamedTuple):
@@ -36,6 +37,12 @@ class Batch(NamedTuple):
     copied: pa.Table | None = None  # the id, entity and time as they came, for the predictions
     set_back: Flags | None = None  # the rows to whose times the clock goes back, if any
     rows: int = 0  # that were taken, of which some may have been left out since
+
+    @property
+    def late_time(self) -> int:
+        """One that a few stray times do not move."""
+        times = np.sort(self.encoded.times)
+        return int(times[9 * (len(times) - 1) // 10]) if len(times) else NO_TIME
 
     def part(self, chosen: Flags) -> "Batch":
         if chosen.all():

@@ -179,6 +179,8 @@ class SingleRows(Intake):
         )
         if plain and list(map(str, spelled)) == list(x) == encoder.column_names():
             self._names = tuple(spelled)
+        if models.related.tables and is_asked:
+            self.warning = models.related.silence_warning(time)
         if self.absent:
             self.warning = (
                 absence_warning(self.absent) + ". The row is not learned" * self._is_foreign

@@ -150,7 +150,8 @@ class Encoder:
         return self.roles.time or "time"
 
     def derived_columns(self) -> set[int]:
-        return {index for index, name in enumerate(self.column_names()) if self.is_derived(name)}
+        places = map(self.place_of, [*self.summaries, *self._calendar_parts()])
+        return set(places) - {-1}
 
     def label_of(self, code: int) -> Any:
         return self.labels.values[code]

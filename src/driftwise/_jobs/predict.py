@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from driftwise._config.agreement import changes
@@ -14,11 +13,11 @@ from driftwise._intake.absences import (
     none_of_the_columns,
 )
 from driftwise._intake.model_set import ModelSet, warn_caller
-from driftwise._intake.pieces import Batch, named_errors, numbered
+from driftwise._intake.pieces import named_errors, numbered
 from driftwise._intake.tables import TableIntake
 from driftwise._io.sources.source import Source
 from driftwise._jobs.reading import finish_reading, set_reading
-from driftwise._jobs.related import bring_related, conclude_related
+from driftwise._jobs.related import bring_related
 from driftwise._results.predictions import prediction_table
 
 
@@ -34,20 +33,13 @@ def predict_source(models: ModelSet, source: Source, asked: Settings) -> Iterato
                 set_reading(models, source, piece.table)
                 _check_columns(models, piece.table.column_names)
             batch, answers = intake.ask(piece, asked.run.explain)
-            rows, clock = rows + len(piece.numbers), max(clock, _late_time(batch))
+            rows, clock = rows + len(piece.numbers), max(clock, batch.late_time)
             if new_key := models.new_key_warning(batch.keys.names if batch.keys else ()):
                 models.warn(new_key)
             yield prediction_table(models, answers, batch.numbers, None, batch.keys, batch.copied)
         doubts += finish_reading(models, source)
-    doubts += conclude_related(models.related, rows)
-    doubts += [fault for entry in models.related.entries(clock) for fault in entry["faults"]]
-    for warning in doubts:
+    for warning in doubts + models.related.conclude_questions(rows, clock):
         warn_caller(warning)
-
-
-def _late_time(batch: Batch) -> int:
-    """One that a few stray times do not move."""
-    return int(np.quantile(batch.encoded.times, 0.9, method="lower"))
 
 
 def _check_columns(models: ModelSet, names: list[str]) -> None:

@@ -10,7 +10,7 @@ from driftwise._contract.learner import NO_TIME
 from driftwise._intake.model_set import ModelSet
 from driftwise._intake.pieces import Batch, Piece
 from driftwise._io.doubts import reading_doubts, shared_times
-from driftwise._io.parsing.names import find_column
+from driftwise._io.parsing.names import is_among
 from driftwise._io.parsing.notation import Origin
 from driftwise._io.parsing.remarks import SAMPLE_ROWS, Remarks
 from driftwise._io.sample import suspicious_columns
@@ -39,9 +39,8 @@ def set_reading(
     encoder = models.encoder
     for name, other in source.options.renames.items():
         is_saved = models.rows and encoder.notation.renames.get(name) == other
-        if not (
-            is_saved or find_column(other, sample.column_names) or (labels and labels.column(other))
-        ):
+        names = list(dict.fromkeys([*sample.column_names, *models.related.column_names()]))
+        if not (is_saved or is_among(other, names) or (labels and labels.column(other))):
             raise InputError(f"`rename`: {unknown('column', name, sample.column_names)}")
     set_notation(models, source.options)
     encoder.notation.origin, encoder.remarks = source.origin, Remarks()

@@ -18,8 +18,6 @@ from driftwise._io.parsing.notation import Origin
 from driftwise._io.parsing.remarks import Remarks
 from driftwise._io.sources.source import EmptyError, Source
 
-_FEWEST_ROWS = 20  # so many with no known key cannot all be newcomers, in a model's first table
-
 
 def _agrees(spec: RelatedSpec, link: Link) -> bool:
     given = (spec.on, link.on), (spec.key, link.key), (spec.time, link.time)
@@ -31,7 +29,7 @@ def _saved_table(
 ) -> RelatedTable | None:
     """Each day's file may have a name of its own, so a table is also known by its columns."""
     for table in saved:
-        if table.link.name == spec.title:
+        if table.link.name == spec.title and spec.is_named:
             if not _agrees(spec, table.link):
                 link = table.link
                 raise InputError(
@@ -40,7 +38,7 @@ def _saved_table(
                     "another table its own name="
                 )
             return table
-    if spec.name or spec.table:
+    if spec.name:
         return None
     alike = [
         one
@@ -55,7 +53,7 @@ def _saved_table(
             find_column(name, names) for name in filter(None, [*one.link[2:], *one.reader.names()])
         )
     ]
-    if len(same) != 1 and alike:
+    if len(same) > 1 or (alike and not same and not spec.table):
         titles = ", ".join(one.link.name for one in same or alike)
         raise InputError(
             f"it is not clear which table this is: the saved model has {titles}. Say which with "
@@ -109,29 +107,4 @@ def bring_related(
             own = table.take(numbered(itertools.chain([sample], tables)), roles, remarks)
             table.reader.notation.origin = Origin.TYPED
             warnings += [f"{title}: {one}" for one in (*source.warnings, *remarks.conclude(), *own)]
-    return warnings
-
-
-def conclude_related(related: Related, rows: int) -> list[str]:
-    """Once the run's `rows` have been joined. Gives warnings."""
-    for name, key in related.unknown_keys.items():
-        table = related.tables[name]
-        if key is not None and len(table.entities):
-            problem = (
-                f"no row's {shown(table.link.on)} is a key of the related table {shown(name)}: the "
-                f"rows have such as {shown(key)}, and the table {shown(table.entities.keys()[0])}. "
-                "Check on=, and that both write their keys alike"
-            )
-            if not table.matched and (rows >= _FEWEST_ROWS or table.rows == rows):
-                raise InputError(problem)
-            related.doubts[name, f"are of entities that it does not know, such as {shown(key)}"] = (
-                rows
-            )
-    warnings = [
-        f"{name}: {count:,} of {rows:,} rows {words}"
-        for (name, words), count in related.doubts.items()
-        if count
-    ]
-    related.doubts.clear()
-    related.unknown_keys.clear()
     return warnings

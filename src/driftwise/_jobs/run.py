@@ -28,7 +28,7 @@ from driftwise._jobs.batch_check import BatchCheck, checked_run
 from driftwise._jobs.job import Job, new_models, resume_on_table, settled
 from driftwise._jobs.labels import LabelTable, bring_labels
 from driftwise._jobs.reading import check_some_time, finish_reading, sample_warnings, set_reading
-from driftwise._jobs.related import bring_related, conclude_related
+from driftwise._jobs.related import bring_related
 from driftwise._results.predictions import Spool
 from driftwise._results.summary import Run
 
@@ -94,11 +94,12 @@ def replay_source(
         absent = absent_columns(models.encoder, sample.column_names)
         if is_foreign(models.encoder, models.rows, sample.column_names):
             raise none_of_the_columns(absent)
+    warnings = bring_related(models.related, job.run.related, job.read)
+    with named_errors(source.name):
         set_reading(models, source, sample, labels)
-        warnings = list(filter(None, [models.encoder.score_warning]))
+        warnings += filter(None, [models.encoder.score_warning])
         warnings += _label_warnings(models, sample, labels)
     models.check_library()
-    warnings += bring_related(models.related, job.run.related, job.read)
     if job.run.related and not resumed:
         names = [*sample.column_names, *models.related.column_names()]
         for name in (name for role in LISTED_ROLES for name in getattr(models.encoder.roles, role)):
@@ -118,7 +119,7 @@ def replay_source(
         warnings += finish_reading(models, source)
         warnings += label_doubts(models.encoder, task_is_given=bool(job.choice.task or resumed))
         check_some_time(models)
-    warnings += conclude_related(models.related, models.rows - intake.first_row)
+    warnings += models.related.conclude(models.rows - intake.first_row)
     models.related.tidy(models.clock)
     counts = intake.conclude()
     run = Run([*warnings, *intake.warnings()], counts, intake.notices_before)

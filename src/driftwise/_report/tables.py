@@ -84,7 +84,8 @@ def write_tables(
 ) -> None:
     """As Parquet, JSON Lines, TSV or CSV by the suffix, perhaps .gz. "-" is standard output.
 
-    In a database, the columns of its `identity` tell a row that was written before.
+    In a database, the columns of its `identity` tell a row that was written before. With none,
+    the rows replace all that the table holds.
     """
     if isinstance(path, Target):
         return write_rows(tables, path, identity)

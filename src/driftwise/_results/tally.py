@@ -55,7 +55,8 @@ class Tally:
 
     def timeline_at(self, shift: int) -> Doubles2:
         coarse = np.zeros_like(self.timeline)
-        np.add.at(coarse, np.arange(len(coarse)) >> (shift - self.bucket_shift), self.timeline)
+        merged = min(1 << (shift - self.bucket_shift), len(coarse))
+        coarse[: len(coarse) // merged] = self.timeline.reshape(-1, merged, coarse.shape[1]).sum(1)
         return coarse
 
 

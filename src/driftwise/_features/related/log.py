@@ -1,7 +1,7 @@
 """The events of one table. Large logs lie in temporary files, and old events are summed up."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,26 @@ def _scrambled(bits: Any) -> Any:
     for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(factor)
     return bits
+
+
+def _are_unpaired(prints: Any, others: Any) -> Flags:
+    """Of prints that are equal, the first are paired with as many as the others have."""
+    order, others = np.argsort(prints, kind="stable"), np.sort(others)
+    prints, are_unpaired = prints[order], np.empty(len(prints), bool)
+    ranks = np.arange(len(prints)) - np.searchsorted(prints, prints)
+    copies = np.searchsorted(others, prints, "right") - np.searchsorted(others, prints)
+    are_unpaired[order] = ranks >= copies
+    return are_unpaired
+
+
+class Admission(NamedTuple):
+    """How many of some new events were not simply new."""
+
+    repeats: int = 0
+    changed: int = 0  # repeats with other values
+    old: int = 0  # among those that are summed up
+    backdated: int = 0  # taken, though earlier than the latest
+    had_then: int = 0  # the events that were kept, from the earliest new one on
 
 
 class EventLog:
@@ -123,52 +143,56 @@ class EventLog:
         for events in _steps(self.in_order()):
             summaries.link(self.chains, events)
 
-    def _fingerprints(self, events: Longs) -> Any:
+    def fingerprints(self, events: Longs, with_cells: bool = True) -> Any:
         chains, prints = self.chains, [np.zeros(0, np.uint64)]
         for some in _steps(events):
-            bits, owners = (
-                chains.cells[some].view(np.uint64),
-                chains.entities[some].astype(np.uint64),
-            )
-            columns = _scrambled(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))
-            cells = (_scrambled(bits ^ columns) * (bits != _MISSING)).sum(1, np.uint64)
-            prints.append(
-                _scrambled(_scrambled(owners) + chains.times[some].view(np.uint64)) + cells
-            )
+            owners = _scrambled(chains.entities[some].astype(np.uint64))
+            prints.append(_scrambled(owners + chains.times[some].view(np.uint64)))
+            if with_cells:
+                bits = chains.cells[some].view(np.uint64)
+                columns = _scrambled(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))
+                prints[-1] += (_scrambled(bits ^ columns) * (bits != _MISSING)).sum(1, np.uint64)
             self._set_aside()
         return np.concatenate(prints)
 
-    def _are_repeats(self, events: Longs) -> Flags:
-        """Of events that are alike, as many are repeats as the log has already."""
-        kept, are_repeats = np.arange(1, self.admitted), np.zeros(len(events), bool)
-        times, kept_times = self.chains.times[events], self.chains.times[1 : self.admitted]
-        overlap = np.flatnonzero(times <= kept_times.max(initial=NO_TIME))
-        if len(overlap):
-            known = np.sort(self._fingerprints(kept[kept_times >= times.min()]))
-            prints = self._fingerprints(events[overlap])
-            prints = prints[order := np.argsort(prints, kind="stable")]
-            ranks = np.arange(len(prints)) - np.searchsorted(prints, prints)
-            copies = np.searchsorted(known, prints, "right") - np.searchsorted(known, prints)
-            are_repeats[overlap[order]] = ranks < copies
-        return are_repeats
+    def _paired(self, events: Longs, kept: Longs, with_cells: bool) -> tuple[Longs, Longs]:
+        """Those of each that are left, once events that are alike have been paired off."""
+        new, known = (self.fingerprints(one, with_cells) for one in (events, kept))
+        return events[_are_unpaired(new, known)], kept[_are_unpaired(known, new)]
 
-    def admit(self, may_repeat: bool) -> tuple[int, int]:
-        """Gives how many were left out: repeats, and events among those that are summed up."""
-        chains, first, events = self.chains, self.admitted, np.arange(self.admitted, self.size)
-        owners = chains.entities[first : self.size]
+    def _without_repeats(self, events: Longs) -> tuple[Longs, Admission]:
+        times, kept_times = self.chains.times[events], self.chains.times[1 : self.admitted]
+        latest = kept_times.max()
+        overlap = events[times <= latest]
+        kept = 1 + np.flatnonzero(kept_times >= times.min(initial=latest))
+        unlike, unmatched = self._paired(overlap, kept, True)
+        others = self._paired(unlike, unmatched, False)[0]
+        # A key and a time make an event the same only in a table that mostly repeats the past.
+        earlier, strange = ((self.chains.times[one] < latest).sum() for one in (overlap, others))
+        others = others if 2 * strange < earlier else unlike
+        admission = Admission(
+            repeats=len(overlap) - len(unlike),
+            changed=len(unlike) - len(others),
+            backdated=int((self.chains.times[others] < latest).sum()),
+            had_then=len(kept),
+        )
+        return np.sort(np.concatenate([others, events[times > latest]])), admission
+
+    def admit(self, may_repeat: bool, meet: Callable[[Longs], None]) -> Admission:
+        """`meet` is given the times of those that are taken, in order."""
+        chains, first = self.chains, self.admitted
+        owners, admission = chains.entities[first : self.size], Admission()
         are_old = chains.bases[owners, layout.EVENTS] > 0
         are_old &= chains.times[first : self.size] <= chains.bases[owners, layout.LAST_TIME]
-        fresh = events[~are_old] if are_old.any() else events
-        old = len(events) - len(fresh)
-        if may_repeat and self.count:
-            fresh = fresh[~self._are_repeats(fresh)]
-        repeats = len(events) - old - len(fresh)
-        if len(fresh) < len(events):
+        if are_old.any() or (may_repeat and self.count):
+            fresh = first + np.flatnonzero(~are_old)
+            if may_repeat and self.count:
+                fresh, admission = self._without_repeats(fresh)
             self._move(fresh, first)
-        del events, fresh
         planned, order = (self.plan.start, len(self.plan.channels)), self.in_order(first, self.size)
         for some in _steps(order):
             self.plan.meet(chains.times[some], chains.cells[some])
+            meet(chains.times[some])
         self.admitted = self.size
         if planned != (self.plan.start, len(self.plan.channels)):
             self._follow_plan()
@@ -176,7 +200,7 @@ class EventLog:
             summaries.link(chains, some)
         if len(order) > 1:
             self._set_aside()
-        return repeats, old
+        return admission._replace(old=int(are_old.sum()))
 
     def _move(self, events: Longs, start: int) -> None:
         """They take the places from `start` on, and no event follows them."""

@@ -20,6 +20,8 @@ from driftwise._io.encoder import placed_errors
 from driftwise._io.parsing.names import resolved_column
 from driftwise._io.parsing.remarks import Remarks
 
+_MANY_KEYS = 40
+
 
 class AttributeTable(RelatedTable):
     kind = "attributes"
@@ -54,6 +56,7 @@ class AttributeTable(RelatedTable):
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
         are_seen, repeats, absent = np.zeros(0, bool), 0, list[str]()
+        known = len(self.entities)
         for table, numbers in pieces:
             key = resolved_column(self.link.key, table.column_names)
             with placed_errors(key, numbers):
@@ -72,6 +75,12 @@ class AttributeTable(RelatedTable):
             self._check_repeats(entities, cells, numbers)
             self.taken, repeats = self.taken + len(firsts), repeats + len(entities) - len(firsts)
         warnings = [f"{repeats:,} rows repeat an earlier one, and are left out"] * bool(repeats)
+        if (
+            known
+            and not are_seen[: known + 1].any()
+            and 2 * are_seen.sum() >= max(known, _MANY_KEYS)
+        ):
+            warnings.append(f"all its {are_seen.sum():,} keys are new. Check how they are written")
         return warnings + [
             f"the columns {shown(absent, 200)} are absent, and count as missing"
         ] * bool(absent)

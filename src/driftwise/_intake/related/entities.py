@@ -1,6 +1,7 @@
 """The entities of one table, numbered from 1 as they come. 7, 7.0 and "7" are one key."""
 
 import itertools
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from driftwise._io.parsing.notation import Notation
 from driftwise._io.parsing.values import distinct_values
 
 NO_ENTITY = 0
+_DEFUSED = re.compile(r"'[=+@-]")  # as a CSV of ours has a key that a spreadsheet would run
 
 
 class Entities:
@@ -33,6 +35,8 @@ class Entities:
     def number_of(self, value: Any, notation: Notation, adds: bool = False) -> int:
         if not (key := name_of(value, notation)):
             return NO_ENTITY
+        if _DEFUSED.match(key):
+            key = name_of(key[1:], notation)
         if adds and key not in self.numbers:
             self.check_room()
             self.numbers[key] = len(self) + 1

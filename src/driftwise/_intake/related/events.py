@@ -1,6 +1,8 @@
 """A table of events, each of an entity and a time."""
 
+import dataclasses
 import functools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,21 +15,22 @@ from driftwise._base.limits import ENTITIES
 from driftwise._compiled.state import Longs
 from driftwise._config.reading import ReadOptions
 from driftwise._config.roles import Roles
-from driftwise._contract.forecast import NEVER
 from driftwise._contract.learner import NO_TIME
 from driftwise._features.related import layout
-from driftwise._features.related.log import KEPT_EVENTS, EventLog
+from driftwise._features.related.log import KEPT_EVENTS, Admission, EventLog
 from driftwise._features.related.plan import MOST_CATEGORIES, MOST_NUMBERS, NO_COLUMN, Feature
 from driftwise._features.related.summaries import FORGOTTEN, KNOWN
+from driftwise._intake.related.bare_dates import BareDates
 from driftwise._intake.related.entities import NO_ENTITY
-from driftwise._intake.related.feed import feed_faults, rising_columns
-from driftwise._intake.related.reader import STEPS, Link, Moments
+from driftwise._intake.related.feed import feed_faults, longest_silence, rising_columns
+from driftwise._intake.related.reader import STEPS, Link
 from driftwise._intake.related.table import Column, Found, RelatedTable, RowsAt
 from driftwise._io.encoder import placed_errors
 from driftwise._io.parsing.names import resolved_column
 from driftwise._io.parsing.remarks import Remarks
 
 _KEPT_ENTITIES = ENTITIES // 2  # past so many, those that have been quiet longest are forgotten
+_FEWEST_BACKDATED = 50
 _LEFT_OUT = "the event is left out"
 
 
@@ -37,20 +40,24 @@ class EventTable(RelatedTable):
     def __init__(self, link: Link, read: ReadOptions) -> None:
         super().__init__(link, read)
         self.log = EventLog()
-        self.clocks_from = NEVER  # earlier events are bare dates
+        self.bare_dates = BareDates()
+        self.latest = NO_TIME  # of any event
         self.tables_until = NO_TIME  # the latest event that came in a table
         self.tidied_at = 0
+        self._patience: tuple[int, float] = 0, math.inf  # as of so many events
 
     def describe(self) -> dict[str, Any]:
-        marks = [self.clocks_from, self.tables_until, self.tidied_at]
-        return super().describe() | {"plan": self.log.plan.describe(), "marks": marks}
+        marks = [self.latest, self.tables_until, self.tidied_at]
+        own = {"plan": self.log.plan.describe(), "bare_dates": dataclasses.asdict(self.bare_dates)}
+        return super().describe() | own | {"marks": marks}
 
     def stored(self) -> dict[str, NDArray[Any]]:
         return self.log.stored()
 
     def restore(self, saved: dict[str, Any], arrays: Mapping[str, Any]) -> None:
         super().restore(saved, arrays)
-        self.clocks_from, self.tables_until, self.tidied_at = map(int, saved["marks"])
+        self.latest, self.tables_until, self.tidied_at = map(int, saved["marks"])
+        self.bare_dates = BareDates(**saved["bare_dates"])
         self.log.plan.restore(saved["plan"])
         self.log.restore(arrays, len(self.entities))
         self._set_unit()
@@ -77,18 +84,28 @@ class EventTable(RelatedTable):
     def _named_columns(self) -> list[Column]:
         return list(map(self._column_of, self.log.plan.features()))
 
-    def _append(self, entities: Longs, moments: Moments, cells: Any) -> None:
-        self.clocks_from = int(moments.times[moments.have_clocks].min(initial=self.clocks_from))
-        self.log.append(entities, moments.times, cells)
-
-    def _admit(self, may_repeat: bool) -> tuple[int, int]:
-        before, features = self.log.count, len(self.log.chains.features)
+    def _admit(self, may_repeat: bool, roles: Roles) -> Admission:
+        features = len(self.log.chains.features)
         self._set_unit()
-        left_out = self.log.admit(may_repeat)
-        self.taken += self.log.count - before
+
+        def meet(times: Longs) -> None:
+            self.bare_dates.meet(times, self.reader.at_midnight(times, roles))
+            self.taken, self.latest = self.taken + len(times), max(self.latest, int(times[-1]))
+
+        admission = self.log.admit(may_repeat, meet)
         if len(self.log.chains.features) != features:
             self._columns = None
-        return left_out
+        return admission
+
+    def _check_overlap(self, admission: Admission) -> None:
+        """Events of a time that the model has been through, which are like none that it has."""
+        if self.rows and admission.backdated >= max(_FEWEST_BACKDATED, admission.had_then / 2):
+            raise InputError(
+                f"{admission.backdated:,} of its events are of a time of which the model has "
+                f"{admission.had_then:,}, and match none of those in key and time. If they are the "
+                "same events, write them as before, or give only the later ones. If they are "
+                "others, give this table a name= of its own"
+            )
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
         first, known, absent = self.log.size, len(self.reader.columns), list[str]()
@@ -99,25 +116,27 @@ class EventTable(RelatedTable):
             remarks.add(key, _LEFT_OUT, False, numbers, entities == NO_ENTITY, "the key is missing")
             reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
             with placed_errors(time, numbers):
-                moments = self.reader.moments(table.column(time), roles, reject)
-            remarks.add(time, _LEFT_OUT, False, numbers, moments.times == NO_TIME, "it has no time")
+                times = self.reader.times(table.column(time), roles, reject)
+            remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
             cells = self.reader.cells(table, numbers, roles)
             absent = self.reader.absent_from(table.column_names)
             remarks.rows += len(numbers)
-            kept = (entities != NO_ENTITY) & (moments.times != NO_TIME)
-            self._append(entities[kept], Moments(*(part[kept] for part in moments)), cells[kept])
+            kept = (entities != NO_ENTITY) & (times != NO_TIME)
+            self.log.append(entities[kept], times[kept], cells[kept])
         times = self.log.chains.times[first : self.log.size]
         if not len(times):
             raise InputError("no event has both a key and a time. Check on= and time=")
         disordered = int((times < np.maximum.accumulate(times)).sum())
         self.tables_until = max(self.tables_until, int(times.max()))
-        repeats, old = self._admit(True)
+        self._check_overlap(admission := self._admit(True, roles))
         counted = {
             "are out of order, and each is placed by its time. If they were recorded later than "
             "that, the result is flattered": disordered,
-            "had come before, and count once": repeats,
+            "had come before, and count once": admission.repeats,
+            "had come before with other values, and count as they first came": admission.changed,
+            "came after later ones, so some rows went without them": admission.backdated,
             "are older than the events that the model keeps in full, and are taken to have come "
-            "before": old,
+            "before": admission.old,
         }
         warnings = [f"{count:,} events {words}" for words, count in counted.items() if count]
         warnings += [f"the columns {shown(absent, 200)} are absent, and count as missing"] * bool(
@@ -150,21 +169,21 @@ class EventTable(RelatedTable):
         reader, dates = self.reader, self.reader.timing.reader
         before = reader.writing, dates.day_first, dates.digits_are_dates
         try:
-            moments = reader.moment(time, roles)
-            if moments.times[0] == NO_TIME:
+            times = reader.time_of_one(time, roles)
+            if times[0] == NO_TIME:
                 raise InputError(f"{shown(time)} is no time")
             cells = reader.cells_of_one(row, roles)
         except InputError:
             reader.writing, dates.day_first, dates.digits_are_dates = before
             raise
         entity = self.entities.number_of(key, reader.notation, True)
-        self._append(np.array([entity]), moments, cells)
+        self.log.append(np.array([entity]), times, cells)
         # Live events are told apart by their ids, but a table's have none.
-        return not any(self._admit(bool(moments.times[0] <= self.tables_until)))
+        admission = self._admit(bool(times[0] <= self.tables_until), roles)
+        return not (admission.repeats or admission.old)
 
     def look_up(self, rows: RowsAt) -> Found:
-        # Beside times of day, an event with only a date is known when that day is over.
-        waits = DAY * (rows.have_clocks & (rows.times < self.clocks_from) & (rows.times != NO_TIME))
+        waits = DAY * (rows.have_clocks & self.bare_dates.at(rows.times))
         cells, states = self.log.describe(rows.entities, rows.times, rows.times - waits)
         words = "are older than the events that the model keeps in full, so they get no features"
         return Found(cells, states == KNOWN, {words: int((states == FORGOTTEN).sum())})
@@ -183,6 +202,14 @@ class EventTable(RelatedTable):
             chosen[NO_ENTITY] = True
             self.log.keep_entities(chosen)
             self.entities.keep(chosen)
+
+    def is_silent_at(self, time: int) -> bool:
+        counted, patience = self._patience
+        if self.taken > counted + counted // 8:
+            times = self.log.chains.times[self.log.in_order()]
+            patience = longest_silence(times, self.reader.writing == STEPS)[1]
+            self._patience = self.taken, patience
+        return time != NO_TIME and time - self.latest > patience
 
     def faults(self, clock: int) -> list[str]:
         in_steps = self.reader.writing == STEPS

@@ -1,12 +1,13 @@
 """Whether a feed of events still looks as it did. It is judged from the events that are kept."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from driftwise._base.durations import DAY, HOUR, SECOND
 from driftwise._base.errors import shown
-from driftwise._compiled.state import Doubles, Longs
+from driftwise._compiled.state import Doubles, Flags, Longs
 from driftwise._contract.cells import LARGEST_NUMBER, are_categories
 from driftwise._features.related import layout
 from driftwise._features.related.log import KEPT_EVENTS, EventLog
@@ -19,6 +20,7 @@ _EARLIER_STRETCHES = 20  # each as long as the recent one
 _NEWCOMER_SHARE = 0.2  # an entity is new for this share of the kept events
 _FAR_FACTOR = 5.0
 _NEARLY_ALL, _AT_MOST_HALF = 0.9, 0.5
+_FEW_VALUES = 12
 _RISING_EVENTS = 200
 
 
@@ -29,18 +31,25 @@ def _length(ticks: float, in_steps: bool) -> str:
     return f"{float(f'{ticks / size:.3g}'):,g} {unit}"
 
 
-def _silence(times: Longs, clock: int, in_steps: bool) -> Iterator[str]:
+def longest_silence(times: Longs, in_steps: bool) -> tuple[float, float]:
+    """The longest usual gap between these times, and the longest that is no cause for doubt."""
     gaps = np.diff(times)
-    if len(gaps := np.sort(gaps[gaps > 0])) >= _FEWEST_TIMES:
-        usual, now = int(gaps[-1 - _RARE_GAPS]), clock - int(times[-1])
-        if now > max(_SILENCE * usual, usual + (0 if in_steps else HOUR)):
-            yield (
-                f"has had no event for {_length(now, in_steps)}, where its usual gaps are at most "
-                f"{_length(usual, in_steps)}. Check that its new events are given"
-            )
+    if len(gaps := np.sort(gaps[gaps > 0])) < _FEWEST_TIMES:
+        return math.inf, math.inf
+    usual = float(gaps[-1 - _RARE_GAPS])
+    return usual, max(_SILENCE * usual, usual + (0 if in_steps else HOUR))
 
 
-def _is_sudden(flags: np.ndarray) -> bool:
+def _silence(times: Longs, clock: int, in_steps: bool) -> Iterator[str]:
+    (usual, patience), now = longest_silence(times, in_steps), clock - int(times[-1])
+    if now > patience:
+        yield (
+            f"has had no event for {_length(now, in_steps)}, where its usual gaps are at most "
+            f"{_length(usual, in_steps)}. Check that its new events are given"
+        )
+
+
+def _is_sudden(flags: Flags) -> bool:
     """(stretch, event): nearly all of the last stretch, and of most others at most half."""
     shares = flags.mean(1)
     return bool(shares[-1] >= _NEARLY_ALL and np.quantile(shares[:-1], 0.6) <= _AT_MOST_HALF)
@@ -49,10 +58,20 @@ def _is_sudden(flags: np.ndarray) -> bool:
 def _column_fault(name: str, cells: Doubles) -> Iterator[str]:
     """`cells` are in stretches, the recent one last."""
     are_numbers = np.abs(cells) <= LARGEST_NUMBER
-    if _is_sudden(~are_numbers & ~are_categories(cells)):
-        yield f"has nearly no {shown(name)} in its latest events, as it did before"
-    elif _is_sudden(~are_numbers):
-        yield f"has text for {shown(name)} in its latest events, and had numbers before"
+    are_values, bits = are_categories(cells), cells.view(np.int64)
+    are_new = are_values & ~np.isin(bits, bits[: len(bits) // 2])
+    are_few = len(np.unique(bits[0])) <= _FEW_VALUES  # among many, new ones are to be expected
+    changes = (
+        (~are_numbers & ~are_values, "missing"),
+        (are_values, "text"),
+        (cells == 0, "0"),
+        (cells < 0, "negative"),
+        (are_new & are_few, "a value that is new"),
+    )
+    for flags, words in changes:
+        if _is_sudden(flags):
+            yield f"has changed: in nearly all its latest events {shown(name)} is {words}"
+            return
     sizes = [
         np.abs(one[chosen & (one != 0)]) for one, chosen in zip(cells, are_numbers, strict=True)
     ]
@@ -62,6 +81,11 @@ def _column_fault(name: str, cells: Doubles) -> Iterator[str]:
         low, usual, high = np.quantile(middles, [0.25, 0.5, 0.75])
         if now > _FAR_FACTOR * high or now < low / _FAR_FACTOR:
             yield f"has {shown(name)} around {now:.4g} lately, where {usual:.4g} is usual"
+
+
+def _have_twins(prints: Longs) -> Flags:
+    _, places, counts = np.unique(prints, return_inverse=True, return_counts=True)
+    return np.asarray(counts[places] > 1)
 
 
 def feed_faults(log: EventLog, names: list[str], clock: int, in_steps: bool) -> list[str]:
@@ -84,6 +108,8 @@ def feed_faults(log: EventLog, names: list[str], clock: int, in_steps: bool) -> 
             "has hardly a known key in its latest events, and mostly did before. Check how the "
             "keys are written"
         )
+    if _is_sudden(np.array([_have_twins(log.fingerprints(one)) for one in events])):
+        faults.append("has nearly all its latest events twice or more. Check the export")
     for place in sorted(log.plan.followed() - {-1}):
         faults += _column_fault(names[place], chains.cells[events, place])
     return faults

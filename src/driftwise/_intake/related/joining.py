@@ -19,10 +19,10 @@ from driftwise._contract.learner import NO_TIME
 from driftwise._intake.related.attributes import AttributeTable
 from driftwise._intake.related.events import EventTable
 from driftwise._intake.related.reader import (
-    IN_UTC,
+    DATES,
     STEPS,
     UNZONED,
-    WITH_OFFSETS,
+    ZONED,
     Link,
     check_alike,
 )
@@ -32,6 +32,7 @@ from driftwise._io.parsing.columns import REMEMBERED_TEXTS, ColumnReader
 from driftwise._io.parsing.names import find_column
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE
 
+_FEWEST_ROWS = 20  # so many with no known key cannot all be newcomers, in a model's first table
 PREFIX = "related."  # of their arrays' names in a model file
 
 
@@ -40,8 +41,8 @@ class Related:
         self.encoder = encoder
         self.tables: dict[str, RelatedTable] = {}
         self.rows_have_clocks = False
-        self.doubts: collections.Counter[tuple[str, str]] = collections.Counter()  # of this run
-        self.unknown_keys: dict[str, Any] = {}  # for a table that has known no row's key, one
+        self._doubts: collections.Counter[tuple[str, str]] = collections.Counter()  # of this run
+        self._unknown_keys: dict[str, Any] = {}  # for a table that has known no row's key, one
         self._latest: tuple[list[Found], bool] = [], False
 
     def describe(self) -> dict[str, Any]:
@@ -104,15 +105,14 @@ class Related:
         return found
 
     def _rows_writing(self, times: Longs, local_times: Longs) -> str | None:
-        """Single rows do not show whether a time in UTC has no zone."""
         offset = self.encoder.timing.row_offset
         if offset is not None:
-            return {NOT_A_DATE: STEPS, NO_ZONE: UNZONED, 0: IN_UTC}.get(offset, WITH_OFFSETS)
+            return {NOT_A_DATE: STEPS, NO_ZONE: UNZONED}.get(offset, ZONED)
         if (times == NO_TIME).all():
             return None
         if (local_times == NO_TIME).all():
             return STEPS
-        return WITH_OFFSETS if ((local_times != times) & (local_times != NO_TIME)).any() else IN_UTC
+        return ZONED if ((local_times != times) & (local_times != NO_TIME)).any() else DATES
 
     def _joined(
         self,
@@ -177,14 +177,14 @@ class Related:
             with placed_errors(name, numbers):
                 entities = table.entities.numbers_of(rows.column(name), self.encoder.notation)
             if entities.any():
-                self.unknown_keys[table.link.name] = None
+                self._unknown_keys[table.link.name] = None
             elif len(keys := rows.column(name).drop_null()):
-                self.unknown_keys.setdefault(table.link.name, keys[0].as_py())
+                self._unknown_keys.setdefault(table.link.name, keys[0].as_py())
             return entities
 
         cells = self._joined(encoded.cells, entities_in, encoded.times, encoded.local_times, learns)
         for name, found in zip(self.tables, self._latest[0], strict=True):
-            self.doubts.update({(name, words): count for words, count in found.doubts.items()})
+            self._doubts.update({(name, words): count for words, count in found.doubts.items()})
         if learns:
             self.count_latest()
         return encoded._replace(cells=cells)
@@ -207,6 +207,42 @@ class Related:
         found, self.rows_have_clocks = self._latest
         for table, one in zip(self.tables.values(), found, strict=True):
             table.count_rows(one.are_matched)
+
+    def conclude(self, rows: int, may_refuse: bool = True) -> list[str]:
+        """Once the run's `rows` have been joined. Gives warnings."""
+        unknown_keys, doubts = self._unknown_keys, self._doubts
+        self._unknown_keys, self._doubts = {}, collections.Counter()
+        for name, key in unknown_keys.items():
+            table = self.tables[name]
+            if key is not None and len(table.entities):
+                problem = (
+                    f"no row's {shown(table.link.on)} is a key of the related table {shown(name)}: "
+                    f"the rows have such as {shown(key)}, and the table "
+                    f"{shown(table.entities.keys()[0])}. Check on=, and that both write their "
+                    "keys alike"
+                )
+                if (
+                    may_refuse
+                    and not table.matched
+                    and (rows >= _FEWEST_ROWS or table.rows == rows)
+                ):
+                    raise InputError(problem)
+                doubts[name, f"are of entities that it does not know, such as {shown(key)}"] = rows
+        return [
+            f"{name}: {count:,} of {rows:,} rows {words}"
+            for (name, words), count in doubts.items()
+            if count
+        ]
+
+    def conclude_questions(self, rows: int, clock: int) -> list[str]:
+        """No result follows those, so the tables' faults are told too."""
+        return self.conclude(rows, False) + [
+            one for entry in self.entries(clock) for one in entry["faults"]
+        ]
+
+    def silence_warning(self, time: int) -> str | None:
+        names = [name for name, table in self.tables.items() if table.is_silent_at(time)]
+        return f"the related table {shown(names[0])} has long had no event" if names else None
 
     def tidy(self, clock: int) -> None:
         for table in self.tables.values():

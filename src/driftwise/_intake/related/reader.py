@@ -23,8 +23,10 @@ from driftwise._io.parsing.names import find_column, is_among, resolved_column
 from driftwise._io.parsing.notation import Notation
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, Written
 from driftwise._io.parsing.timing import Timing
+from driftwise._io.parsing.zones import offsets_at
 
-STEPS, UNZONED, IN_UTC, WITH_OFFSETS = "steps", "no zone", "UTC", "offsets"
+# How times are written. Of a single row, it may be known only that its time is a date.
+STEPS, UNZONED, ZONED, DATES = "steps", "no zone", "zoned", "dates"
 
 
 class Link(NamedTuple):
@@ -36,11 +38,6 @@ class Link(NamedTuple):
     time: str | None
 
 
-class Moments(NamedTuple):
-    times: Longs
-    have_clocks: Flags  # and are no bare dates
-
-
 def writing_of(written: Written) -> str | None:
     """How some times are written. None if there are none."""
     offsets = written.offsets[written.times != NO_TIME]
@@ -50,17 +47,20 @@ def writing_of(written: Written) -> str | None:
         return STEPS
     if 2 * (offsets == NO_ZONE).sum() > len(offsets):
         return UNZONED
-    return WITH_OFFSETS if ((offsets != 0) & (offsets < NO_ZONE)).any() else IN_UTC
+    return ZONED
 
 
 def check_alike(own: str | None, other: str | None, whose: str, roles: Roles) -> None:
     if own and other and (own == STEPS) != (other == STEPS):
         kinds = ("plain numbers", "dates") if own == STEPS else ("dates", "plain numbers")
-        raise InputError(f"its times are {kinds[0]}, and {whose} are {kinds[1]}. Write them alike")
-    if {own, other} == {UNZONED, WITH_OFFSETS} and not roles.timezone:
         raise InputError(
-            f"of its times and {whose}, only one has a zone, so events could be seen hours early. "
-            "Name the zone of the other with `timezone`"
+            f"its times are {kinds[0]}, and {whose} are {kinds[1]}. Write them alike, or "
+            'give `date_format="excel"` for the days of a spreadsheet'
+        )
+    if {own, other} == {UNZONED, ZONED} and not roles.timezone:
+        raise InputError(
+            f"of its times and {whose}, only one has a zone or counts from 1970, so events could "
+            "be seen hours early. Name the zone of the other with `timezone`, which may be UTC"
         )
 
 
@@ -182,19 +182,21 @@ class RelatedReader:
         self.columns = columns
         return cells
 
-    def moments(self, column: pa.ChunkedArray, roles: Roles, reject: Reject) -> Moments:
+    def times(self, column: pa.ChunkedArray, roles: Roles, reject: Reject) -> Longs:
         return self._placed(self.timing.written([column], reject), roles)
 
-    def moment(self, value: Any, roles: Roles) -> Moments:
+    def time_of_one(self, value: Any, roles: Roles) -> Longs:
         return self._placed(Written.of(np.array(self.timing.reader.one(value))), roles)
 
-    def _placed(self, written: Written, roles: Roles) -> Moments:
+    def _placed(self, written: Written, roles: Roles) -> Longs:
         """Events need have no order, so in a repeated hour the later reading is taken."""
         writing = writing_of(written)
         check_alike(writing, self.writing, "its earlier ones", roles)
-        if writing and self.writing in (None, IN_UTC):
-            self.writing = writing
+        self.writing = self.writing or writing
         zone = zone_named(roles.timezone) if roles.timezone else None
-        times = label_times(written, zone, np.full(len(written.times), NO_TIME))
-        shown_times = written.times + written.offsets * (written.offsets < NO_ZONE)
-        return Moments(times, (shown_times % DAY != 0) | (written.offsets == NOT_A_DATE))
+        return label_times(written, zone, np.full(len(written.times), NO_TIME))
+
+    def at_midnight(self, times: Longs, roles: Roles) -> Flags:
+        if roles.timezone:
+            times = times + offsets_at(zone_named(roles.timezone), times)
+        return np.asarray((times % DAY == 0) & (self.writing != STEPS))

@@ -95,6 +95,10 @@ class RelatedTable:
             return [f"knows the {shown(self.link.on)} of no row so far"]
         return []
 
+    def is_silent_at(self, time: int) -> bool:
+        """A quick test, for single rows, of whether its events have stopped."""
+        return False
+
     def value_in(self, row: Mapping[str, Any], name: str) -> Any:
         value = row.get(find_column(name, list(row)) or name)
         if not name_of(value, self.reader.notation):

@@ -1,9 +1,10 @@
 """Rows into a database's table, in one transaction. Each replaces any that has its identity."""
 
 import pickle
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -14,6 +15,13 @@ from driftwise._base.errors import InputError, shown
 from driftwise._io.databases.connections import Database, connected, quoted, quoted_table
 
 _STAGE = "driftwise_stage"
+_FAMILIES = {
+    "text": "char|text|^$",
+    "number": "real|double|float|numeric|decimal",
+    "whole": "int(?!erval)",
+    "zoned time": "with time zone",
+    "time": "timestamp",
+}
 
 
 class Target(NamedTuple):
@@ -65,7 +73,11 @@ def _spooled(file: IO[bytes], count: int) -> Iterator[pa.Table]:
     return (pickle.load(file) for _ in range(count))
 
 
-def _storable(table: pa.Table) -> pa.Table:
+def _storable(table: pa.Table, identity: Sequence[str]) -> pa.Table:
+    for place, field in enumerate(table.schema):
+        if field.name in identity and pa.types.is_floating(field.type):
+            with suppress(pa.ArrowInvalid):  # 7.0 is the id 7
+                table = table.set_column(place, field.name, table.column(place).cast(pa.int64()))
     kinds = [pa.string() if pa.types.is_null(kind) else kind for kind in table.schema.types]
     return table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
 
@@ -74,7 +86,7 @@ def write_rows(tables: Iterable[pa.Table], target: Target, identity: Sequence[st
     with tempfile.TemporaryFile() as file:
         # The rows may still be coming from this same database, and may yet be refused.
         schemas, count = list[pa.Schema](), 0
-        for table in map(_storable, filter(len, tables)):
+        for table in (_storable(one, identity) for one in tables if len(one)):
             pickle.dump(table, file)
             schemas, count = [*dict.fromkeys([*schemas, table.schema])], count + 1
         if not count:
@@ -82,13 +94,32 @@ def write_rows(tables: Iterable[pa.Table], target: Target, identity: Sequence[st
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         with _writing(target) as database:
             had = _own_columns(database, target, schema.names, identity)
+            if had and not identity and list(had) != schema.names:
+                raise InputError(
+                    f"the table {shown(target.table)} has other columns than these rows"
+                )
             database.stage(_STAGE, schema, (one.cast(schema) for one in _spooled(file, count)))
             _merge(database, quoted_table(target.table), had, identity)
             database.connection.commit()
 
 
+def _can_hold(kind: str, other: str) -> bool:
+    """Without rounding a number, or moving a time."""
+    own, new = (
+        next((name for name, pattern in _FAMILIES.items() if re.search(pattern, one.lower())), one)
+        for one in (kind, other)
+    )
+    return own in (new, "text") or (own, new) == ("number", "whole")
+
+
 def _merge(database: Database, table: str, had: dict[str, str], identity: Sequence[str]) -> None:
     columns = database.columns_of(_STAGE)
+    for name, kind in columns.items():
+        if name in had and not _can_hold(had[name], kind):
+            raise InputError(
+                f"column {shown(name)} is {had[name]} in the table, and {kind} in these rows. Name "
+                "a new table with `into`"
+            )
     declared = {name: f"{quoted(name)} {kind}" for name, kind in columns.items()}
     if not had:
         database.run(f"CREATE TABLE {table} ({', '.join(declared.values())})")
@@ -97,5 +128,6 @@ def _merge(database: Database, table: str, had: dict[str, str], identity: Sequen
     # As text, so that a missing name, as a total has, is equal to another.
     key = ", ".join(f"COALESCE(CAST({quoted(name)} AS TEXT), '')" for name in identity)
     names = ", ".join(map(quoted, columns))
-    database.run(f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {_STAGE})")
+    replaced = f"WHERE ({key}) IN (SELECT {key} FROM {_STAGE})" if identity else ""
+    database.run(f"DELETE FROM {table} {replaced}")
     database.run(f"INSERT INTO {table} ({names}) SELECT {names} FROM {_STAGE}")

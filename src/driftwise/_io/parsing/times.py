@@ -32,6 +32,7 @@ _PERIOD = r"(?P<unit>q|qtr|quarter|m|w|wk|week) ?(?P<number>\d\d?)"
 _YEAR_AND_PERIOD = re.compile(rf"(?P<year>\d{{4}})[ /_-]?{_PERIOD}", re.IGNORECASE)
 _PERIOD_AND_YEAR = re.compile(rf"{_PERIOD},?[ /_-](?P<year>\d{{4}})", re.IGNORECASE)
 _END_OF_DAY = re.compile(r"(?<=[ T])24(?=:00(:00)?(?![:.\d]))")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]|$)")
 _ISO_OFFSET = r"(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _NAME_BEFORE_OFFSET = re.compile(r"(\d:\d\d(?:[.,]\d+)?(?: *[AaPp][Mm])?+) *[A-Z]{1,5}(?=[+-]\d)")
 _ZONE_HOURS = {
@@ -178,6 +179,9 @@ class TimeReader:
         return not self.date_format and self._parse(text, _EPOCH.year + 2).year != _EPOCH.year
 
     def _parse(self, text: str, default_year: int = _EPOCH.year) -> datetime.datetime:
+        # One format serves all of a run's tables, and ISO's can stand beside any other.
+        if self.date_format and not self.date_format.startswith("%Y-") and _ISO_DATE.match(text):
+            return datetime.datetime.fromisoformat(text)
         if self.date_format == "excel":  # days, to the second
             seconds = round(86_400 * float(text.replace(",", ".")))
             return datetime.datetime(1899, 12, 30) + datetime.timedelta(seconds=seconds)

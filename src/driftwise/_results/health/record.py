@@ -47,7 +47,8 @@ def record_of(engine: Engine, encoder: Encoder) -> Record | None:
         column = encoder.columns[recent.segment_columns[number]]
         if (text := column.texts.get(int(recent.segment_hashes[number]))) is not None:
             segments[column.name, text] = sums[:used].astype(float)
-    sums = recent.sums[:used].copy()
+    # The keys' records are read only while a result is made, so they need no copies.
+    sums = recent.sums[:used] if engine.is_keyed else recent.sums[:used].copy()
     return Record(sums, recent.first, recent.width, recent.latest, recent.is_dated, segments)
 
 

@@ -16,6 +16,7 @@ from driftwise._base.zone_names import zone_named
 from driftwise._config.settings import Settings, settings_for, takes_options
 from driftwise._contract.learner import NO_TIME
 from driftwise._intake.model_set import warn_caller
+from driftwise._intake.notices import time_words
 from driftwise._intake.pieces import named_errors
 from driftwise._io.databases.query import as_query
 from driftwise._io.parsing.times import as_datetime
@@ -70,7 +71,8 @@ def _windows(log: Log, asked: Settings, every: str) -> list[Window]:
             windows.append(Window(since, _ticks(moment), _ticks(_later(moment, horizon or 0))))
         if len(windows) > CUTOFFS:
             raise InputError(
-                f"that is more than the limit of {CUTOFFS:,} cut-offs. Lengthen `every`"
+                f"the log runs from {time_words(first)} to {time_words(last)}, which is more than "
+                f"the limit of {CUTOFFS:,} cut-offs. Mend those times, or lengthen `every`"
             )
     if not windows:
         raise InputError("no period starts within the log, so it has no cut-off. Shorten `every`")
@@ -146,11 +148,6 @@ def cutoff_tables(data: Any, asked: Settings) -> Iterator[pa.Table]:
     return _rows(log, windows, asked)
 
 
-def write_cutoffs(tables: Iterator[pa.Table], destination: Any) -> None:
-    first = next(tables)
-    write_tables(itertools.chain([first], tables), destination, first.column_names[:2])
-
-
 @takes_options("cutoffs")
 def cutoffs(data: Any, **options: Any) -> pa.Table:
     """Turn a log of events into rows to predict: one for each entity at each cut-off.
@@ -182,5 +179,5 @@ def cutoffs(data: Any, **options: Any) -> pa.Table:
     destination = destination_of(asked.run.out, asked.run.into, "known", data)
     tables = list(cutoff_tables(data, asked))
     if destination is not None:
-        write_cutoffs(iter(tables), destination)
+        write_tables(tables, destination)
     return pa.concat_tables(tables)

@@ -26,7 +26,7 @@ from driftwise._io.parsing.role_columns import read_numbers
 from driftwise._io.sources.source import Source
 
 _LEFT_OUT = "the event is left out"
-_STRAY_SHARE, _STRAY_EVENTS = 0.002, 3  # so many at either end may have mistyped times
+_STRAY_SHARE, _STRAY_EVENTS = 0.02, (3, 200)  # so many at either end may have mistyped times
 _STRAY_GAPS, _SHORTEST_STRAY = 4, 14 * DAY  # if a gap so much longer than any other parts them
 
 
@@ -43,7 +43,7 @@ class Log:
 
 def _believed(times: Longs) -> slice:
     """Without a few times far from the rest. A late one would close windows that are open."""
-    few = max(int(_STRAY_SHARE * len(times)), _STRAY_EVENTS)
+    few = int(np.clip(_STRAY_SHARE * len(times), *_STRAY_EVENTS))
     if len(times) < 10 * few:
         return slice(0, len(times))
     gaps = np.diff(times)
@@ -74,7 +74,7 @@ def read_log(source: Source, asked: Settings) -> Log:
         remarks.add(title, _LEFT_OUT, False, numbers, owners == NO_ENTITY, "it has no entity")
         reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
         with placed_errors(time, numbers):
-            times = reader.moments(table.column(time), roles, reject).times
+            times = reader.times(table.column(time), roles, reject)
         remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
         kept = (owners != NO_ENTITY) & (times != NO_TIME)
         parts[0].append(owners[kept].astype(np.int32))

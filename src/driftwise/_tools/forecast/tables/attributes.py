@@ -65,7 +65,9 @@ def attributes_of(
     for title, table in related.tables.items():
         assert isinstance(table, AttributeTable)
         place = titles.index(str(find_column(table.link.on, titles)))
-        entities = np.array([table.entities.numbers.get(name[place], 0) for name in names])
+        entities = np.array(
+            [table.entities.number_of(name[place], encoder.notation) for name in names]
+        )
         if not entities.all():
             example = shown(names[int(entities.argmin())][place])
             if not entities.any():
