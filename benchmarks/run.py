@@ -1,4 +1,4 @@
-"""Runs the benchmarks and writes their tables into docs/benchmarks.md: run.py [PART ...]"""
+"""Runs the benchmarks and writes their tables into docs/benchmarks: run.py [PART ...]"""
 
 import sys
 
@@ -14,6 +14,7 @@ import bench_jobs
 import bench_live
 import bench_maturity
 import bench_planning
+import bench_related
 import bench_report
 import bench_risk
 import bench_serve
@@ -26,6 +27,7 @@ if __name__ == "__main__":
     modules = (
         bench_jobs,
         bench_daily,
+        bench_related,
         bench_estimates,
         bench_forecast,
         bench_planning,

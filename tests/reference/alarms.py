@@ -93,9 +93,10 @@ def error_alarms(rows, regress):
         if margin > 0:
             high = blocks[start : now + 1].sum(0)
             alarm.margin, alarm.after = max(alarm.margin, margin), high[3] / high[0]
+            alarm.lasted = high[4] if margin > alarm.margin - 1 else alarm.lasted
         if alarm and margin < -threshold / 2:
-            alarm.state, alarm = "ended" if high[4] >= 400 else "taken back", None
-        elif alarm and high[4] >= 2000:
+            alarm.state, alarm = "ended" if alarm.lasted >= 400 else "taken back", None
+        elif alarm and alarm.lasted >= 2000:
             alarm.state, alarm = "firm", None
             shares[:], joined, evidence = 0, start, [0, 0]
         if not any(evidence):

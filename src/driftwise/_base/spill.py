@@ -51,9 +51,10 @@ def _mapping_of(array: Any) -> _Mapping | None:
 
 def block(size: int) -> NDArray[np.uint8]:
     """Zeros that start on a page, and take memory only where they are written."""
-    return np.frombuffer(
-        _Block(-1, size + -size % mmap.PAGESIZE, access=mmap.ACCESS_COPY), np.uint8
-    )
+    memory = _Block(-1, size + -size % mmap.PAGESIZE, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # neighbouring blocks could fill huge pages together
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, np.uint8)
 
 
 def out_of_block(array: NDArray[Any]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from driftwise._base.errors import printable
 from driftwise._report.grids import (
     Grid,
     class_grid,
@@ -25,10 +26,6 @@ from driftwise._results.figures import counted, figure
 
 _LISTED_COLUMNS, _LISTED_PERIODS = 15, 7
 _TOLD_SHARE = 0.001
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def table_of(grid: Grid) -> Table:

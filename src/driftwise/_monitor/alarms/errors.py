@@ -43,6 +43,7 @@ _EXTRAPOLATION = (
 _LEAST_DISPERSION = 0.05
 _FEW_BATCHES = 2.0  # a variance from n batches is raised by this over n, if they show dependence
 _STAYING_LABELS = 400  # a rise that ends sooner did not stay
+_NEAR_PEAK = 1.0
 _SETTLING_LABELS = 2000  # a rise that lasts so long is the new usual
 # Sums over labels. A value is the loss, or for a quantity its doublings over the unit.
 _WEIGHT, _VALUE, _SQUARES, _LOSS, _LABELS, _SUM_PARTS = range(6)
@@ -222,6 +223,8 @@ def _update_alarm(
         log.losses[alarm, AFTER, WEIGHT] = since[_WEIGHT]
         log.losses[alarm, AFTER, LOSS] = since[_LOSS]
         log.last_times[alarm] = time
+    # The evidence takes long to drain after a rise has ended, so only its peak shows one lasting.
+    if highest > threshold and highest - threshold > log.margins[alarm] - _NEAR_PEAK:
         watch.labels_high = int(since[_LABELS])
     if highest < threshold / 2:
         log.states[alarm] = ENDED if watch.labels_high >= _STAYING_LABELS else TAKEN_BACK

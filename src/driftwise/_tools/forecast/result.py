@@ -8,9 +8,10 @@ import pyarrow as pa
 from rich.console import RenderableType
 from rich.text import Text
 
+from driftwise._base.errors import printable
 from driftwise._base.files import PathLike, atomic
 from driftwise._report.forecast_page import ForecastView, backtest_grid, render_forecast_page
-from driftwise._report.terminal import as_text, printable, table_of
+from driftwise._report.terminal import as_text, table_of
 from driftwise._results.figures import counted, figure
 
 _LISTED_COLUMNS = 15
