@@ -19,7 +19,7 @@ import driftwise
 import driftwise.adapters
 from driftwise._cli.app import app
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ADAPTERS = [
     importlib.import_module(f"driftwise.adapters.{module.name}")
     for module in pkgutil.iter_modules(driftwise.adapters.__path__)
@@ -39,11 +39,15 @@ NOT_CONSTRUCTED = (
 )
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def examples_in(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").mkdir()
     # The first days only, to be quick. `make demo` runs on them all.
@@ -104,10 +108,15 @@ def test_the_reference_names_every_option_and_public_name():
     assert [name for name in names if f"`{name}`" not in reference] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-        assert (page.parent / path).exists()
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in map(anchor_of, headings), f"{path}#{anchor}"
