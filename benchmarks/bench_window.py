@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-from common import COMMAND, ROOT, geometric_mean, process, publish, stream
+from common import COMMAND, PAGES, ROOT, geometric_mean, process, publish, stream
 from matplotlib.figure import Figure
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -120,7 +120,7 @@ def rates():
     constant.set(xlabel="γ", ylabel="excess risk a row", title="Constant drift")
     for axes in (growth, ratios, constant):
         axes.legend(frameon=False, fontsize=8)
-    figure.savefig(ROOT / "docs" / "window-rates.png", dpi=80)
+    figure.savefig(PAGES / "window-rates.png", dpi=80)
     publish("window-rates", ["", "measured", "the paper"], rows)
 
 

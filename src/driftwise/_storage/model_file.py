@@ -1,4 +1,4 @@
-"""Model files. docs/going-live.md gives the format."""
+"""Model files. docs/saved-models.md gives the format."""
 
 import hashlib
 import io
