@@ -183,3 +183,12 @@ def test_a_model_that_has_learned_a_stuck_feed_is_not_ok():
 def test_a_model_that_was_always_poor_is_not_said_to_have_changed():
     log = log_of()
     assert monitored(log.assign(said=1 - log.said)).health["message"].startswith("It falls short")
+
+
+def test_two_labels_are_too_few_for_a_warning_and_inputs_alone_have_no_error():
+    model = driftwise.Classifier()
+    for amount, label in ((9.0, "fine"), (900.0, "fraud")):
+        model.learn_one({"amount": amount}, label)
+    assert model.result().health["status"] == "unknown"
+    inputs = driftwise.monitor({"amount": list(range(300))})
+    assert inputs.to_dict()["unlabelled"]["expected_loss"] is None

@@ -220,6 +220,7 @@ def test_the_order_and_the_spelling_of_a_file_do_not_matter(tmp_path):
     result = replay(numbered, f"{tmp_path}/orders.csv:on=entity,key=buyer,time=time")
     np.testing.assert_array_equal(chances(result), chances(plain))
     assert any("events are out of order" in one for one in result.warnings)
+    assert {one["name"]: one["type"] for one in result.to_dict()["columns"]}["entity"] == "category"
 
 
 def test_an_event_with_only_a_date_is_known_once_its_day_is_over():

@@ -84,6 +84,7 @@ class Encoder:
         self.ages = Ages(self.timing.reader)
         self._positions: dict[str, int] = {}  # by folded and by exact name; -1 if not a feature
         self.joined: dict[str, str] = {}  # the related table that each column is from, if any
+        self.entity_columns: set[str] = set()  # by folded name; a key is no amount
         self.summaries: set[str] = set()  # those of them that change with time by themselves
         self.unusable_targets = 0
         self.score_warning: str | None = None
@@ -166,6 +167,8 @@ class Encoder:
         if math.isfinite(cell) and self.columns[column].name in self.ages.columns:
             days = f"{abs(cell):,.0f}" if abs(cell) >= 100 else f"{abs(cell):.3g}"
             return f"{days} days {'ago' if cell >= 0 else 'ahead'}"
+        if math.isfinite(cell) and self.columns[column].name in self.summaries:
+            return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
         return "missing" if math.isnan(cell) else f"{cell:.10g}"
 
     def alert_rule(self) -> AlertRule:
@@ -268,6 +271,7 @@ class Encoder:
         if is_text := name.casefold() in map(str.casefold, self.roles.text):
             self.free_text.begin(name)
         is_category = is_text or name.casefold() in map(str.casefold, self.roles.category)
+        is_category |= name.casefold() in self.entity_columns
         return self.add_column(
             ColumnReader(name, self.notation, self._decimal_of(name), is_category)
         )

@@ -69,7 +69,7 @@ def recommendation(advice: Advice) -> str:
     window, period = (advice["recommended"][key] for key in ("window", "retrain_every"))
     return (
         f"Train on {'the last ' * bool(window)}{length(window, advice)}, and retrain every "
-        f"{length(period, advice)}."
+        f"{length(period, advice).removeprefix('1 ')}."
     )
 
 

@@ -43,7 +43,7 @@ def budget_grid(summary: dict[str, Any]) -> Grid:
     if not (review := summary.get("review")):
         return Grid("", [], [])
     were_raised, per = bool(review.get("all", {}).get("rate")), per_words(review)
-    usual = "as raised" if were_raised else f"one for each {review['class']} row"
+    usual = "as raised" if were_raised else f"as many as there were rows of class {review['class']}"
     rows = [
         [
             _TIMES.get(one["times"], usual),

@@ -16,7 +16,12 @@ def _cards(advice: dict[str, Any]) -> list[Card]:
     tested = f"is its {noun} then, give or take {margin}, on rows later than each fit."
     return [
         Card("window", "How much history?", window, rows, PLAIN),
-        Card("period", "Retrain how often?", f"every {period}", words.tie_words(advice)),
+        Card(
+            "period",
+            "Retrain how often?",
+            f"every {period.removeprefix('1 ')}",
+            words.tie_words(advice),
+        ),
         Card("quality", "How good is it?", loss, tested),
     ]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from driftwise._base.errors import shown
 from driftwise._contract.task import Task
 from driftwise._intake.notices import Notice, notice_warnings
-from driftwise._learners.catalogue import BASELINES
+from driftwise._learners.catalogue import BASELINES, OUTSIDE
 from driftwise._monitor.metrics import timeline as column
 from driftwise._results.alarms import current_first, ranked
 from driftwise._results.audit import audit_of, outlook_of, quantile_entries, ratio, unlabelled_of
@@ -232,6 +232,8 @@ def summarise(
             *_warnings(findings, totals[0], cells),
         ],
     }
+    if findings.specs[0].name == OUTSIDE and not roles.given:  # it watches inputs alone
+        summary["unlabelled"]["expected_loss"] = None
     if task.is_quantity:
         summary["estimate"] = task.estimate
     if task.is_additive:

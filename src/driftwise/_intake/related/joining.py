@@ -76,6 +76,7 @@ class Related:
                 f"the events of {shown(link.name)} need `time`, the column that says when each "
                 "row arrived"
             )
+        self.encoder.entity_columns.add(link.on.casefold())
         table = self.tables[link.name] = (EventTable if link.time else AttributeTable)(link, read)
         return table
 

@@ -43,6 +43,7 @@ _LOSS_RISE = 1.5  # with skill as usual
 _SEGMENT_LABELS, _SEGMENT_LOSS_SHARE, _TOLD_SEGMENTS = 200, 0.1, 5
 _RANKED_DAYS, _USUAL_DAYS = 2.5, 21
 _WORSE_SHARE, _FAR_WORSE = 0.05, 1.25  # than the baseline
+_FEWEST_FOR_AN_ERROR = 10  # labels; fewer show nothing of their spread
 _POOLED_STRETCHES, _DAILY_FROM = 8, 14 * DAY
 
 
@@ -271,7 +272,9 @@ def _worse_than_baseline(evidence: Evidence, relative: Series) -> Iterator[Findi
         is_moot = not pairs and ratio * base < np.log(2) * relative.counts[later].sum()
         ratio = 0 if area > 0.55 or is_moot else ratio
     # A few absurd answers prove no change, but a loss so high is no sign of health either.
-    is_far = evidence.in_units(ratio) > _FAR_WORSE and relative.counts[later].sum() >= FEWEST_USUAL
-    if (is_far or ratio - 1 > max(SURE * error, _WORSE_SHARE)) and not evidence.predicts_a_tail:
+    labels = relative.counts[later].sum()
+    is_far = evidence.in_units(ratio) > _FAR_WORSE and labels >= FEWEST_USUAL
+    is_clear = ratio - 1 > max(SURE * error, _WORSE_SHARE) and labels >= _FEWEST_FOR_AN_ERROR
+    if (is_far or is_clear) and not evidence.predicts_a_tail:
         words = f"Its {loss_name(evidence)} is {against_baseline(evidence, ratio)} a baseline's"
         yield Finding("skill", WARNING, None, words)

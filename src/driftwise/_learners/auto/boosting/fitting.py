@@ -81,13 +81,14 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
             objective.intercepts + offsets[::step, None],
         )
         gradients = objective.gradients and functools.partial(objective.gradients, lesson)
-        models = [
-            Trees(
-                lesson._replace(starts=np.full((len(lesson.inputs), 1), start)),
-                settings | {"alpha": level},
-            )
-            for level, start in zip(problem.levels, objective.intercepts, strict=False)
-        ] or [Trees(lesson, settings, gradients)]
+        if problem.levels:
+            starts = np.tile(objective.intercepts, (len(lesson.inputs), 1))
+            models = [
+                Trees(lesson._replace(starts=starts[:, [place]]), settings | {"alpha": level})
+                for place, level in enumerate(problem.levels)
+            ]
+        else:
+            models = [Trees(lesson, settings, gradients)]
         for _ in range(rounds):
             if while_alive and not while_alive.is_alive():
                 raise InterruptedError  # the program is ending
