@@ -333,6 +333,11 @@ def test_a_bad_table_is_refused_with_its_cause(table, words):
         replay(ROWS, table)
 
 
+def test_rows_from_before_a_table_began_need_not_match_it():
+    log = ORDERS[ORDERS.time > CUT].assign(entity="newcomer")
+    assert replay(ROWS[ROWS.time <= CUT], events(log)).to_dict()["related"][0]["features"] == []
+
+
 def test_a_refused_day_leaves_the_saved_model_as_it_was(tmp_path, first_part):
     driftwise.save(first_part, path := tmp_path / "model.dw")
     content = path.read_bytes()

@@ -215,7 +215,9 @@ class Related:
         self._unknown_keys, self._doubts = {}, collections.Counter()
         for name, key in unknown_keys.items():
             table = self.tables[name]
-            if key is not None and len(table.entities):
+            # Rows that are earlier than every event may well be of other entities.
+            has_begun = not table.link.time or name in self.encoder.joined.values()
+            if key is not None and len(table.entities) and has_begun:
                 problem = (
                     f"no row's {shown(table.link.on)} is a key of the related table {shown(name)}: "
                     f"the rows have such as {shown(key)}, and the table "
