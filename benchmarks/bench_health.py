@@ -107,20 +107,7 @@ def share_of(days):
     return f"{np.mean([bool(day) for day in days]):.1%}"
 
 
-def health():
-    ours = runs_of(HEALTHY, HEALTHY_SEEDS) + runs_of(FAILURES, FAILURE_SEEDS)
-    for name in ROWS_A_DAY:
-        table_of(name)
-    shared = runs_of(HEALTHY + FAILURES, PEER_SEEDS)
-    for run in shared:
-        drilled(*run).to_parquet(_path_of(run))
-    with ProcessPoolExecutor(2) as pool:
-        theirs = [pool.submit(_peer, tool, shared) for tool in ("nannyml", "evidently")]
-        columns = [dict(zip(ours, pool.map(_ours, ours), strict=True))]
-        columns += [one.result() for one in theirs]
-    for run in shared:
-        _path_of(run).unlink()
-
+def _publish_drills(prefix, names, columns):
     def line(title, drills, summary):
         cells = [
             summary([days[level] for run, days in column.items() if run[0] in drills])
@@ -129,14 +116,34 @@ def health():
         ]
         return [title.replace("_", " "), *cells]
 
-    names = ["`warning` or worse", "`failing`"]
-    names += [f"{tool}: {kind}" for tool in ("NannyML", "Evidently") for kind in ("any", "labels")]
     for table, title, drills, summary in (
-        ("health-failures", "found, median days", FAILURES, found_in),
-        ("health-false-alarms", "runs with any alarm", HEALTHY, share_of),
+        ("failures", "found, median days", FAILURES, found_in),
+        ("false-alarms", "runs with any alarm", HEALTHY, share_of),
     ):
         lines = [line(drill.__name__, [drill], summary) for drill in drills]
-        publish(table, [title, *names], [*lines, line("all", drills, summary)])
+        publish(f"{prefix}-{table}", [title, *names], [*lines, line("all", drills, summary)])
+
+
+def health():
+    runs = runs_of(HEALTHY, HEALTHY_SEEDS) + runs_of(FAILURES, FAILURE_SEEDS)
+    for name in ROWS_A_DAY:
+        table_of(name)
+    with ProcessPoolExecutor(2) as pool:
+        found = dict(zip(runs, pool.map(_ours, runs), strict=True))
+    _publish_drills("health", ["`warning` or worse", "`failing`"], [found])
+
+
+def health_peers():
+    """Slow, and it runs nothing of driftwise."""
+    runs = runs_of(HEALTHY + FAILURES, PEER_SEEDS)
+    for run in runs:
+        drilled(*run).to_parquet(_path_of(run))
+    with ProcessPoolExecutor(2) as pool:
+        columns = list(pool.map(_peer, ("nannyml", "evidently"), [runs, runs]))
+    for run in runs:
+        _path_of(run).unlink()
+    names = [f"{tool}: {kind}" for tool in ("NannyML", "Evidently") for kind in ("any", "labels")]
+    _publish_drills("peers", names, columns)
 
 
 def by_daily_commands(log, first_morning):
@@ -189,4 +196,4 @@ def own_health():
     publish("own-health", header, lines)
 
 
-PARTS = [health, own_health]
+PARTS = [health, health_peers, own_health]

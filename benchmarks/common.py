@@ -131,15 +131,14 @@ def geometric_mean(values):
 
 
 def publish(name, header, rows):
-    """Print a table, and put it between its marks in docs/benchmarks."""
+    """Print a table, and put it between its marks in docs/benchmarks, if it has a place there."""
     lines = [header, ["---"] * len(header), *rows]
     table = "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
     print(f"\n{name}\n{table}", flush=True)
     mark, pattern = f"<!-- {name} -->\n", rf"(<!-- {name} -->\n).*?(<!-- end -->)"
     pages = [page for page in PAGES.glob("*.md") if mark in page.read_text()]
-    if len(pages) != 1:
-        raise LookupError(f"{PAGES} must have one place for {name}")
-    text = pages[0].read_text()
-    pages[0].write_text(
-        re.sub(pattern, lambda at: f"{at[1]}\n{table}\n{at[2]}", text, flags=re.DOTALL)
-    )
+    for page in pages:
+        text = page.read_text()
+        page.write_text(
+            re.sub(pattern, lambda at: f"{at[1]}\n{table}\n{at[2]}", text, flags=re.DOTALL)
+        )
