@@ -53,12 +53,9 @@ def _checked_outputs(run: RunOptions, data: Any) -> RunOptions:
 
 def _identity(models: ModelSet, names: list[str]) -> list[str]:
     """The column by which a prediction that is written again is known."""
-    name = models.encoder.roles.id
-    return (
-        [find_column(f"input_{name}", names) or find_column(name, names) or "row"]
-        if name
-        else ["row"]
-    )
+    if not (name := models.encoder.roles.id):
+        return ["row"]
+    return [find_column(f"input_{name}", names) or find_column(name, names) or "row"]
 
 
 def _write_predictions(models: ModelSet, tables: Iterable[pa.Table], output: Any) -> None:
@@ -156,6 +153,7 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
         run = Run(warnings, notices_before=notices_of(resumed), period=job.run.period)
         return _saved(_judged(result_of(resumed, name, run), job.run), resumed, save)
     spools: list[Spool] = []
+    folder = _spool_folder(wanted)
     with ExitStack() as stack:
 
         @stack.callback
@@ -166,11 +164,11 @@ def _here(source: Source, job: Job, resumed: ModelSet | None, progress: Progress
 
         def spool_for(models: ModelSet) -> Spool | None:
             if wanted:
-                spools.append(Spool(models, _spool_folder(wanted), job.read.sort))
+                spools.append(Spool(models, folder, job.read.sort))
                 spools[0].places = [] if wanted is True else None
             return spools[0] if spools else None
 
-        with needing_room(_spool_folder(wanted) if wanted else None):
+        with needing_room(folder):
             models, run = replay_source(source, job, resumed, spool_for, progress)
         is_stale = (
             isinstance(wanted, str | os.PathLike)

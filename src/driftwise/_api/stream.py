@@ -9,7 +9,7 @@ import dataclasses
 import json
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
@@ -50,6 +50,7 @@ from driftwise._storage.model_file import (
 from driftwise._storage.renewal import Renewal
 
 Outcome = TypeVar("Outcome")
+_Digested = tuple[RelatedSpec, str | None]
 _REMEDY = "Leave it out, or start a new folder"
 SNAPSHOT_EVENTS = 25_000
 REMEMBERED_EVENTS = 250_000
@@ -68,28 +69,33 @@ def _first_snapshot(specs: list[Spec], asked: Settings) -> bytes:
         resume(models, specs, asked, "Leave it out, or do not resume")
         models.add_baselines()
         models.encoder.notation.add(asked.read)
-    _bring_tables(models, asked.run.related, asked)
+    _bring_tables(models, _digested(asked), asked)
     return to_bytes(models)
 
 
-def _new_tables(models: ModelSet, asked: Settings) -> list[RelatedSpec]:
+def _new_tables(models: ModelSet, asked: Settings) -> list[_Digested]:
     """A file that was read at an earlier start is not, or it would undo the live events since."""
     return [
-        spec
-        for spec in asked.run.related
-        if (
-            spec.name not in models.related.tables
-            if spec.data is None
-            else source_of(spec, asked.read).digest() not in models.files
-        )
+        (spec, digest)
+        for spec, digest in _digested(asked)
+        if digest not in models.files
+        and (spec.data is not None or spec.name not in models.related.tables)
     ]
 
 
-def _bring_tables(models: ModelSet, specs: Sequence[RelatedSpec], asked: Settings) -> None:
-    for warning in bring_related(models.related, specs, asked.read):
+def _digested(asked: Settings) -> list[_Digested]:
+    digested = []
+    for spec in asked.run.related:
+        with named_errors(spec.title):
+            digested.append((spec, source_of(spec, asked.read).digest()))
+    return digested
+
+
+def _bring_tables(models: ModelSet, tables: list[_Digested], asked: Settings) -> None:
+    for warning in bring_related(models.related, [spec for spec, _ in tables], asked.read):
         warn_caller(warning)
-    for spec in specs:
-        models.remember_file(source_of(spec, asked.read).digest())
+    for _, digest in tables:
+        models.remember_file(digest)
     models.related.tidy(models.clock)
 
 

@@ -3,7 +3,6 @@
 This is the one place that looks ahead. It decides no prediction beyond the choice of task.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -16,7 +15,6 @@ from driftwise._contract.encoded import Encoded
 from driftwise._contract.learner import NO_TIME
 from driftwise._io.encoder import Encoder
 from driftwise._io.parsing.columns import ColumnReader
-from driftwise._io.parsing.names import is_among
 from driftwise._io.parsing.notation import AS_NUMBER, Notation
 from driftwise._io.parsing.numbers import decimal_mark
 from driftwise._io.parsing.values import MIXED
@@ -109,7 +107,7 @@ def _gives_away(cells: Doubles, targets: Doubles, is_quantity: bool) -> bool:
     )
 
 
-def suspicious_columns(encoder: Encoder, sample: Encoded, keys: Sequence[str] = ()) -> list[str]:
+def suspicious_columns(encoder: Encoder, sample: Encoded) -> list[str]:
     notes, labelled, steps = [], ~np.isnan(sample.targets), sample.times / 1e6
     roles, are_steps = encoder.roles, (sample.local_times == NO_TIME).all()
     if are_steps and ((steps > 25_000) & (steps < 60_000)).all():
@@ -130,6 +128,7 @@ def suspicious_columns(encoder: Encoder, sample: Encoded, keys: Sequence[str] = 
         if encoder.is_derived(reader.name):
             continue
         is_text = encoder.is_text(reader.name)
+        is_key = reader.name.casefold() in encoder.entity_columns
         name, cells = shown(reader.name), np.ascontiguousarray(cells)
         spellings: dict[str, str] = {}
         for text in () if is_text else reader.texts.values():
@@ -137,7 +136,7 @@ def suspicious_columns(encoder: Encoder, sample: Encoded, keys: Sequence[str] = 
                 pair = f"{shown(spellings[text.casefold()])} and {shown(text)}"
                 notes.append(f"column {name} has both {pair}, which count as different categories")
                 break
-        if not is_text and _are_ids(cells, counting=False) and not is_among(reader.name, keys):
+        if not is_text and _are_ids(cells, counting=False) and not is_key:
             distinct = len(np.unique(cells.view(np.int64)))
             notes.append(
                 f"column {name} looks like ids: {distinct:,} different values in the first "

@@ -37,9 +37,9 @@ def set_reading(
     models: ModelSet, source: Source, sample: pa.Table, labels: LabelTable | None = None
 ) -> None:
     encoder = models.encoder
+    names = [*sample.column_names, *models.related.column_names()]
     for name, other in source.options.renames.items():
         is_saved = models.rows and encoder.notation.renames.get(name) == other
-        names = list(dict.fromkeys([*sample.column_names, *models.related.column_names()]))
         if not (is_saved or is_among(other, names) or (labels and labels.column(other))):
             raise InputError(f"`rename`: {unknown('column', name, sample.column_names)}")
     set_notation(models, source.options)
@@ -72,5 +72,4 @@ def sample_warnings(models: ModelSet, piece: Piece, batch: Batch) -> list[str]:
     if models.specs[0].name == OUTSIDE or encoder.roles.target not in table.column_names:
         return doubts
     keys = batch.keys.indices[first] if batch.keys else None
-    doubts += shared_times(encoder, table, sample, keys)
-    return doubts + suspicious_columns(encoder, sample, models.related.key_columns())
+    return doubts + shared_times(encoder, table, sample, keys) + suspicious_columns(encoder, sample)

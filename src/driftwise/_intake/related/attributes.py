@@ -55,7 +55,7 @@ class AttributeTable(RelatedTable):
         self._columns = None
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
-        are_seen, repeats, absent = np.zeros(0, bool), 0, list[str]()
+        are_seen, repeats = np.zeros(0, bool), 0
         known = len(self.entities)
         for table, numbers in pieces:
             key = resolved_column(self.link.key, table.column_names)
@@ -64,7 +64,6 @@ class AttributeTable(RelatedTable):
             note = functools.partial(remarks.add, key, "the row is left out", True, numbers)
             note(entities == NO_ENTITY, "the key is missing")
             cells, have_keys = self.reader.cells(table, numbers, roles), entities != NO_ENTITY
-            absent = self.reader.absent_from(table.column_names)
             remarks.rows += len(numbers)
             self._make_room()
             are_seen = np.pad(are_seen, (0, len(self.cells) - len(are_seen)))
@@ -81,9 +80,7 @@ class AttributeTable(RelatedTable):
             and 2 * are_seen.sum() >= max(known, _MANY_KEYS)
         ):
             warnings.append(f"all its {are_seen.sum():,} keys are new. Check how they are written")
-        return warnings + [
-            f"the columns {shown(absent, 200)} are absent, and count as missing"
-        ] * bool(absent)
+        return warnings + self.reader.absence_warnings()
 
     def _check_repeats(self, entities: Longs, cells: Doubles2, numbers: Longs) -> None:
         differ = (self.cells[entities].view(np.int64) != cells.view(np.int64)).any(1)

@@ -108,7 +108,7 @@ class EventTable(RelatedTable):
             )
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
-        first, known, absent = self.log.size, len(self.reader.columns), list[str]()
+        first, known = self.log.size, len(self.reader.columns)
         for table, numbers in pieces:
             key, time = (resolved_column(str(one), table.column_names) for one in self.link[2:])
             with placed_errors(key, numbers):
@@ -119,7 +119,6 @@ class EventTable(RelatedTable):
                 times = self.reader.times(table.column(time), roles, reject)
             remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
             cells = self.reader.cells(table, numbers, roles)
-            absent = self.reader.absent_from(table.column_names)
             remarks.rows += len(numbers)
             kept = (entities != NO_ENTITY) & (times != NO_TIME)
             self.log.append(entities[kept], times[kept], cells[kept])
@@ -139,9 +138,7 @@ class EventTable(RelatedTable):
             "before": admission.old,
         }
         warnings = [f"{count:,} events {words}" for words, count in counted.items() if count]
-        warnings += [f"the columns {shown(absent, 200)} are absent, and count as missing"] * bool(
-            absent
-        )
+        warnings += self.reader.absence_warnings()
         return warnings + self._column_warnings(known)
 
     def _column_warnings(self, first: int) -> list[str]:

@@ -88,8 +88,11 @@ class RelatedReader:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def absent_from(self, names: list[str]) -> list[str]:
-        return [one for one in self.names() if not find_column(one, names)]
+    def absence_warnings(self) -> list[str]:
+        """Of the latest table."""
+        if absent := [one for one in self.names() if not find_column(one, self.headings)]:
+            return [f"the columns {shown(absent, 200)} are absent, and count as missing"]
+        return []
 
     def set_notation(self, read: ReadOptions) -> None:
         """Before each table, which may write its numbers in its own way."""
