@@ -79,6 +79,7 @@ def test_a_rise_in_the_error_is_found_dated_and_told_first(delay):
 
 def test_a_bad_ending_is_an_alarm_and_a_brief_spell_is_not():
     assert [one["kind"] for one in alarms_in(with_more_errors(still_frame(0), 7650))] == ["error"]
+    assert alarms_in(with_more_errors(still_frame(0), 4000, 4200)) == []
     brief, lasting = (
         sum(bool(alarms_in(with_more_errors(still_frame(seed), 4000, end))) for seed in range(10))
         for end in (4200, 4600)
