@@ -114,6 +114,14 @@ def _lane(typing_context: Any, vector: Any, index: Any) -> Any:
     return types.float32(vector, index), generate
 
 
+def _with_lane(typing_context: Any, vector: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = context.cast(builder, arguments[2], value, types.float32)
+        return builder.insert_element(arguments[0], number, arguments[1])
+
+    return _lanes(vector, index, value), generate
+
+
 def _call(builder: Any, name: str, vector: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
@@ -178,6 +186,8 @@ def _shifted(builder: Any, before: Any, vector: Any) -> Any:
 
 load = intrinsic(_load)
 store = intrinsic(_store)
+# A copy with one value replaced. To store that value and then load all eight stalls the processor.
+with_lane = intrinsic(_with_lane)
 spread = _unary(lambda builder, vector: vector)
 sqrt = _unary(lambda builder, vector: _call(builder, "sqrt", vector))
 absolute = _unary(lambda builder, vector: _call(builder, "fabs", vector))

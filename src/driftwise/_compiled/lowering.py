@@ -83,20 +83,28 @@ def _word(builder: Any, table: Any, offset: int, value_type: Any = _WORD) -> Any
     return builder.bitcast(builder.gep(table, [_WORD(offset)]), value_type.as_pointer())
 
 
+def _load_fixed(builder: Any, place: Any) -> Any:
+    """An address or a length. No kernel changes one, so it need not be read again after a store."""
+    loaded = builder.load(place)
+    loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return loaded
+
+
 def _get(context: Any, builder: Any, state_type: StateType, table: Any, name: str) -> Any:
     field = _layouts[state_type.name].fields[name]
     kind = field.numba_type
     if kind == types.boolean:
         return cgutils.is_not_null(builder, builder.load(_word(builder, table, field.offset)))
     if not isinstance(kind, types.Array):
-        return builder.load(_word(builder, table, field.offset, context.get_value_type(kind)))
+        place = _word(builder, table, field.offset, context.get_value_type(kind))
+        return _load_fixed(builder, place) if isinstance(kind, StateType) else builder.load(place)
     array = context.make_array(kind)(context, builder)
-    shape = [builder.load(_word(builder, table, field.offset + 1 + i)) for i in range(kind.ndim)]
+    shape = [_load_fixed(builder, _word(builder, table, field.offset + 1 + i)) for i in range(kind.ndim)]
     item_size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [item_size]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    data = builder.load(_word(builder, table, field.offset, array.data.type))
+    data = _load_fixed(builder, _word(builder, table, field.offset, array.data.type))
     context.populate_array(
         array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None
     )

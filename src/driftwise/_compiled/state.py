@@ -181,6 +181,10 @@ class State:
     def _d(self) -> Any:
         return self._table.data.cast("B").cast("d")
 
+    def word_of(self, name: str) -> Any:
+        """A view of one integer or flag, at index 0. It is several times quicker than the field."""
+        return self._q[self._layout.fields[name].offset :]
+
     def pointers(self) -> Iterator[tuple[NDArray[Any], int, NDArray[Any]]]:
         """Each address that it holds: in which array, at which word, and of which array."""
         for name, field in self._layout.fields.items():

@@ -16,6 +16,9 @@ class UsualWeight(State):
 @inlined
 def relative_weight(usual: UsualWeight, weight: float, count: int) -> float:
     """Take in the weight of label number `count`. What it gives is 1 on average."""
+    if weight == usual.mean and weight:  # as nearly always
+        usual.light_rows = 0
+        return 1.0
     usual.mean += (weight - usual.mean) / count
     if not weight:
         return 0.0

@@ -15,7 +15,7 @@ from driftwise._compiled.state import raise_deferred
 from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import TEXT_CHARACTERS
 from driftwise._contract.forecast import AT_ONCE
-from driftwise._contract.learner import NO_FEATURES, Names, Setup, Shape
+from driftwise._contract.learner import NATIVE_FEATURES, NO_FEATURES, Names, Setup, Shape
 from driftwise._contract.task import Task
 from driftwise._engine.compiling import compile_together
 from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, bring_label, replay
@@ -36,6 +36,7 @@ from driftwise._monitor.risk.classes import ClassAssessor
 from driftwise._monitor.risk.quantities import QuantityAssessor
 
 _FIRST_SLOTS = 16  # enough for most category columns, so that they cause one resize
+_CLASSES_AHEAD = 16  # times as many as have been learned
 _DERIVED_STEP = 16  # features; each resize copies the whole model, so there should be few
 
 
@@ -55,9 +56,13 @@ def _larger(capacity: int, required: int) -> int:
     return capacity if required <= capacity else max(required, capacity + capacity // 4)
 
 
-def first_shape(task: Task, columns: int = 0, codes: int = 0) -> Shape:
+def first_shape(spec: Spec, task: Task, columns: int, numbers: int, codes: int) -> Shape:
+    """With room for what is known to come, or the first row would have it all built again."""
     shape = Shape(classes=1, codes=0) if task.is_quantity else Shape()
-    return shape._replace(columns=max(columns, shape.columns), codes=max(codes, shape.codes))
+    if spec.learner.reads == NATIVE_FEATURES:
+        numbers = padded(max(numbers, shape.numbers))
+        shape = shape._replace(numbers=numbers, dense=numbers)
+    return shape._replace(columns=columns, codes=max(codes, shape.codes))
 
 
 class Engine:
@@ -68,7 +73,7 @@ class Engine:
         seed: int,
         risk: RiskOptions,
         names: Names,
-        shape: Shape | None = None,
+        shape: Shape,
         blueprints: Blueprints | None = None,
     ) -> None:
         """Only the engines of keys have `blueprints`, which they share."""
@@ -78,7 +83,7 @@ class Engine:
         self.risk = risk
         self.names = names
         self.is_keyed, self._blueprints = blueprints is not None, blueprints
-        self.shape = shape or first_shape(task)
+        self.shape = shape
         compile_together(spec, task)
         self.machine = self._build()
         self.follow_rules()
@@ -152,6 +157,7 @@ class Engine:
         return bool(pending.heap_size and pending.heap[0, DUE] <= clock)
 
     def follow_rules(self) -> None:
+        self.machine._is_asked = False
         self.machine.maturity.follow(self.names.label_rule())
 
     def keep_records(self) -> None:
@@ -177,6 +183,8 @@ class Engine:
         if slots > shape.slots:
             slots = min(max(_FIRST_SLOTS, 2 * slots), OWN_SLOTS + SHARED_SLOTS + shape.columns)
         numbers = padded(_larger(shape.numbers, numbers))
+        if classes > shape.classes and not self.is_keyed:  # the labels met so far will all come
+            classes = max(classes, min(shape.codes, _CLASSES_AHEAD * classes))
         return shape._replace(
             numbers=numbers,
             categories=_larger(shape.categories, categories),

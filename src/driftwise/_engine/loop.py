@@ -140,6 +140,8 @@ class Machine(State):
     _required: Longs  # numbers, categories, slots, dense, classes
     _stop: int
     _text_size: int  # that the row in hand needs
+    _is_asked: bool  # the row in hand was answered as a question, and nothing has happened since
+    _keeps_answer: bool  # so that `learn_one` need not repeat the work of `predict_one`
     _measures_risk: bool  # off only to measure what risk costs
 
     def __init__(
@@ -191,6 +193,7 @@ class Machine(State):
         learner.attach(self._row)
         self._required = np.zeros(CLASS_COUNT + 1, np.int64)
         self._measures_risk = True
+        self._keeps_answer = setup.options.is_compiled
 
     def derive(self) -> None:
         if not self.is_quantity:
@@ -205,10 +208,12 @@ def replay(machine: Machine) -> bool:
     forecast = machine._forecast
     if not pending._is_indexed:
         make_index(pending)
+    is_asked, machine._is_asked = machine._is_asked, False
     while True:
         index = rows.position
         now = rows.clock[index] if index < rows.count else rows.closing_clock
         while pending.heap_size and pending.heap[0, DUE] <= now and rows.delivers:
+            is_asked = False
             machine._stop = _deliver(machine, pending.heap[0, SLOT], pending.heap[0, DUE])
             if machine._stop == _GOES_ON and needs_tidying(pending):
                 machine._stop = FOR_ROOM
@@ -216,16 +221,19 @@ def replay(machine: Machine) -> bool:
                 return False
         if index == rows.count:
             rows.position = 0
+            machine._is_asked = is_asked
             return True
         if not rows.predict_only and _needs_room(machine, index):
             machine._stop = FOR_ROOM
             return False
         plan_reasons(machine.reasons, machine._row, _explains(rows), not rows.predict_only)
-        if machine.reads_features and not _make_features(machine, index):
+        is_answered = is_asked and _is_the_question(machine, index)
+        if machine.reads_features and not is_answered and not _make_features(machine, index):
             machine._row.wants_effects = False
             machine._stop = FOR_ROW
             return False
-        _predict(machine, index)
+        _predict(machine, index, is_answered)
+        is_asked = rows.predict_only and machine._keeps_answer and machine.reads_features
         rows.position += 1
         if not rows.predict_only:
             _arrive(machine, index)
@@ -240,6 +248,27 @@ def _needs_room(machine: Machine, index: int) -> bool:
         admit_segments(machine.recent, machine._rows.cells[index])
     needs_tables = days_are_full(machine.days) or segments_need_room(machine.recent)
     return is_full(pending) or machine.history._is_full or needs_tidying(pending) or needs_tables
+
+
+@inlined
+def _is_the_question(machine: Machine, index: int) -> bool:
+    """Whether the answer in hand is just what this row would get."""
+    rows, row = machine._rows, machine._row
+    has_text = len(rows.text_spans) and rows.text_spans[index, 0] < rows.text_spans[index, 1]
+    if has_text or machine._text_size or len(rows.side_inputs) or machine.history._needs_plan:
+        return False
+    is_same = not (row.wants_effects and len(row.derived))
+    if machine.learner._reads_derived:
+        is_same &= row.time == rows.times[index] and row.local_time == rows.local_times[index]
+    cells = rows.cells[index]
+    for column in range(len(cells)):
+        is_same &= _bits_of(cells[column]) == _bits_of(row.cells[column])
+    return is_same
+
+
+@inlined
+def _bits_of(cell: float) -> int:
+    return int(np.float64(cell).view(np.int64))
 
 
 @inlined
@@ -297,7 +326,7 @@ def _make_features(machine: Machine, index: int) -> bool:
 
 
 @inlined
-def _predict(machine: Machine, index: int) -> None:
+def _predict(machine: Machine, index: int, is_answered: bool) -> None:
     rows = machine._rows
     row = machine._row
     forecast = machine._forecast
@@ -305,7 +334,8 @@ def _predict(machine: Machine, index: int) -> None:
         row.given, row.confidence = rows.side_inputs[index, 0], rows.side_inputs[index, 1]
         for level in range(0 if machine.learner.needs_labels else row.quantiles.shape[1]):
             row.quantiles[OWN, level] = rows.side_inputs[index, 2 + level]
-    _answer(machine)
+    if not is_answered:
+        _answer(machine)
     if rows.keeps_answers:
         copy(row.quantiles[SAID], rows.quantiles[index])
     forecast.alert = False
@@ -666,6 +696,7 @@ def bring_label(machine: Machine, number: int, target: float, due: int) -> bool:
     A row that has a label and is not yet scored is corrected. A target of NaN gives up on a row.
     """
     pending, forecast = machine.pending, machine._forecast
+    machine._is_asked = False
     if not pending._is_indexed:
         make_index(pending)
     slot = find_unscored(pending, number)

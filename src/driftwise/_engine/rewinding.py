@@ -10,6 +10,7 @@ from driftwise._engine.pending import DUE, ORDER, SLOT, Pending
 
 def rewind(machine: Machine, time: int, local_time: int) -> None:
     """Whatever is dated later is dated to this time."""
+    machine._is_asked = False
     machine.history.rewind(time / 1e6)
     machine.watch.rewind(time / 1e6)
     machine.alerts.rewind(time)

@@ -61,7 +61,9 @@ def observe(scaler: Scaler, series: int, value: float, refresh: bool) -> None:
 @inlined
 def take_in(scaler: Scaler, series: int, deviation: float, refresh: bool) -> None:
     scaler.counts[series] += 1
-    rate = 1 / min(scaler.counts[series], _HORIZON)
+    rate = 1 / _HORIZON
+    if scaler.counts[series] < _HORIZON:
+        rate = 1 / scaler.counts[series]
     scaler.centres[series] += rate * deviation
     scaler.variances[series] = (1 - rate) * (scaler.variances[series] + rate * deviation**2)
     if refresh:

@@ -66,9 +66,9 @@ class Intake:
         # An hour is allowed, since the clock's repeated hour cannot be placed out of order.
         return np.asarray(have_times & (np.abs(times - entries[:, TIME]) > HOUR))
 
-    def admit(self, passage: Passage) -> None:
+    def admit(self, passage: Passage, has_ids: bool) -> None:
         """Take in rows that are encoded and numbered. Nothing after this may refuse them."""
-        if passage.has_ids:
+        if has_ids:
             self.ledger.make_room(passage.rows.count, self.models.rows)
         if self.models.encoder.roles.assume is not None:
             self.gate._assumed = self.models.encoder.assumed_code()

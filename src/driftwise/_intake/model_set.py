@@ -177,8 +177,10 @@ class ModelSet:
 
     def new_engine(self, spec: Spec, shape: Any = None) -> Engine:
         blueprints = self._blueprints if self.encoder.roles.by else None
-        if blueprints and not shape:  # or each key would at once be built again
-            shape = first_shape(self.task, len(self.encoder.columns), self.encoder.codes)
+        if not shape:
+            columns = list(self.encoder.columns)
+            numbers = sum(not (column.is_category or column.texts) for column in columns)
+            shape = first_shape(spec, self.task, len(columns), numbers, self.encoder.codes)
         return Engine(spec, self.task, self.choice.seed, self.risk, self.encoder, shape, blueprints)
 
     def keep_records(self, keys: Iterable[str] | None = None) -> None:

@@ -90,6 +90,9 @@ class SingleRows(Intake):
         self._counters = counters.data
         self._text_span, self._text = batch.text_spans[0].data, batch.text
         self._values = self._rows.forecasts[0].view(np.float64).data
+        self._predict_only, self._delivers = map(self._rows.word_of, ("predict_only", "delivers"))
+        self._has_ids = self._passage.word_of("has_ids")
+        self._plain_values: tuple[Any, ...] | None = None  # the numbers that the cells hold
         self._pack = struct.Struct(f"{self._width}d").pack_into
         self._ready: dict[str, list[Engine]] = {}  # engines known to have room
 
@@ -113,11 +116,16 @@ class SingleRows(Intake):
             or self._width != len(self.encoder.columns)
         ):
             return False
+        values, held, self._plain_values = tuple(x.values()), self._plain_values, None
         try:
-            if _NUMBER_TYPES.issuperset(map(type, x.values())):
-                self._pack(self._cells, 0, *x.values())
+            if values == held:  # as when `learn_one` follows `predict_one`
+                self._plain_values = values
                 return True
-        except (struct.error, OverflowError):
+            if _NUMBER_TYPES.issuperset(map(type, values)):
+                self._pack(self._cells, 0, *values)
+                self._plain_values = values
+                return True
+        except (struct.error, OverflowError, TypeError, ValueError):  # or it cannot be compared
             pass
         if any(map(is_free_text, x.values())):
             return False
@@ -140,7 +148,7 @@ class SingleRows(Intake):
         if not isinstance(x, Mapping):
             raise InputError(f"a row must be a dict of features, not a {type(x).__name__}")
         models, encoder, roles = self.models, self.encoder, self.encoder.roles
-        self._names = None
+        self._names = self._plain_values = None
         x, spelled = renamed_row(flattened(x), encoder.notation.renames), x
         key, names, whole = NO_KEY, list(x), x
         if roles.by:
@@ -218,6 +226,8 @@ class SingleRows(Intake):
             self._answer()
         else:
             with self._as_a_question(x):
+                if not (self.models.engines or self.encoder.gives_labels):
+                    return 0.0 if self.models.is_quantity else None  # it has learned nothing
                 self._answer()
         value = self._values[_PREDICTION]
         if self.models.is_quantity:
@@ -238,7 +248,7 @@ class SingleRows(Intake):
                 self._make_room()
             lead = self.lead_at(self._key, self._counters[_TIME], self._counters[_TIME])
             lead.make_room(self._width, self._codes)
-        self._rows.predict_only, self._rows.delivers = True, False
+        self._predict_only[0], self._delivers[0] = True, False
         lead.run(self._rows)
         return lead
 
@@ -249,7 +259,7 @@ class SingleRows(Intake):
             self.encoder.assumed_code()  # it may be a new label, which needs room
         engines = self._engines()
         passage, rows = self._passage, self._rows
-        if identity is not None or passage.has_ids:
+        if identity is not None or self._has_ids[0]:
             passage.has_ids, passage.identities[0] = identity is not None, identity or 0
             passage.is_live = identity is None or not self.encoder.roles.id
             passage.outcomes[:] = rows.are_assumed[0] = 0
@@ -258,7 +268,7 @@ class SingleRows(Intake):
         self._keys[0] = self.gate.number_of(self._key)
         self._numbers[_TARGET], self._numbers[_WEIGHT] = target, 0.0 if self._is_foreign else weight
         self._counters[_NUMBER], self._counters[_DUE] = models.rows + 1, AT_ONCE
-        self.admit(passage)
+        self.admit(passage, identity is not None)
         models.rows += 1
         if models.related.tables:
             models.related.count_latest()
@@ -267,7 +277,7 @@ class SingleRows(Intake):
             self.warning = self.warning or ROW_WARNINGS.get(verdict)
         if self._numbers[_WEIGHT] != weight and not self._is_foreign:
             self.warning = "the weight is far above any before, and counts as the heaviest of those"
-        rows.predict_only, rows.delivers = False, True
+        self._predict_only[0], self._delivers[0] = False, True
         for engine in reversed(engines):  # the first's answer stays
             if not engine.is_live:
                 engine.go_live()

@@ -87,7 +87,7 @@ class TableIntake(Intake):
         passage.is_live, passage.has_ids = is_live, identities is not None
         if identities is not None:
             passage.identities = identities
-        self.admit(passage)
+        self.admit(passage, passage.has_ids)
         self.count_outcomes(passage)
         if (passage.verdicts.any() or self._late_run) and not is_live:
             self._note_disorder(batch, passage.verdicts)

@@ -27,7 +27,7 @@ class ForestPlan(NamedTuple):
     window: int  # a tree is grown on this many rows
     nodes: int
     memory: float  # rows over which a node's counts fade
-    refits_a_window: int  # of each tree
+    refits_a_window: float  # of each tree
     smallest_split: int
 
 
@@ -37,7 +37,7 @@ class Forest(State):
     window: int
     keep: float  # the share of a row's count that is left after one more row
     smallest_split: int
-    refits_a_window: int
+    refits_a_window: float
     rows_to_refit: int
     refits: int
     features: Ints2  # a number's index, or -1 minus a category's

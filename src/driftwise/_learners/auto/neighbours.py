@@ -17,14 +17,14 @@ from driftwise._compiled.lanes import (
     store,
 )
 from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
-from driftwise._compiled.state import Floats, Floats2, compiled, floats
-from driftwise._contract.learner import MISSING_RAW, Setup
+from driftwise._compiled.state import Floats, Floats2, Ints, compiled, floats
+from driftwise._contract.learner import MISSING_RAW, Row, Setup
 from driftwise._learners.auto.family import RING_PADDING, ExpertInputs, Family
 
 WINDOWS = (16, 64, 256, 2048)
 NEIGHBOURS = 10  # more than one set of lanes, and at most two
 CAPACITY = WINDOWS[-1]
-_BLOCK = 4 * LANES
+_MOST_NUMBERS = 32  # that are measured; more would cost time, and add little but noise
 _SCAN = 8 * LANES  # distances that are screened together, one to a bit
 _LARGEST_GAP = 6.0  # spreads; also the gap between a missing number and any other
 _RELEVANCE_RATE = 0.005
@@ -35,7 +35,10 @@ _LEAST_MASS = 1e-9  # keeps running means above zero, and clear of subnormal num
 _GAP_SMOOTHING = 0.05  # spreads; a ratio of two tiny gaps says nothing of relevance
 _LARGEST_SCALE = 1e30  # stays finite in float32
 _LEAST_DISTANCE = 1e-6  # an exact match has a distance of zero
-_SHARP_EXPONENT = 4  # a row twice as far as the nearest counts for a sixteenth
+# A sharp vote goes by the fourth power of closeness, so a row twice as far counts for a sixteenth.
+_SHARP, _BROAD = range(2)
+_LEAST_SQUARE = 1e-12  # keeps that power clear of subnormal numbers
+_RANKS = np.arange(1, 2 * LANES + 1, dtype=np.float32)
 _SHARP_PRIOR = 0.1  # imagined rows of the prior: few, so that the nearest row decides
 _BROAD_PRIOR = 1.0  # more, so that ten agreeing rows are not taken for certainty
 _VALUE_PRIOR = 1e-6  # in regression the prior serves only when there are no rows
@@ -57,12 +60,12 @@ class Neighbours(Family):
     number_gaps: Floats2
     slot_gaps: Floats2
     pair_mass: Floats
-    _number_scales: Floats
-    _number_caps: Floats
-    _slot_caps: Floats
+    _relevances: Floats
+    _chosen: Ints
     _distances: Floats
     _nearest: Floats
     _places: Floats
+    _closeness: Floats2  # (sharp | broad, rank)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -73,10 +76,11 @@ class Neighbours(Family):
         self.number_gaps = floats(2, shape.numbers)
         self.slot_gaps = floats(2, shape.categories)
         self.pair_mass = floats(2)
-        self._number_scales, self._number_caps = floats(2, shape.numbers)
-        self._slot_caps = floats(shape.categories)
+        self._relevances = floats(shape.numbers)
+        self._chosen = np.zeros(shape.numbers, np.int32)
         self._distances = floats(CAPACITY + _SCAN)
         self._nearest, self._places = floats(2, 2 * LANES)
+        self._closeness = floats(2, 2 * LANES)
 
     @compiled
     def predict(self, inputs: ExpertInputs) -> None:
@@ -106,50 +110,69 @@ class Neighbours(Family):
 @inlined
 def _relevance(family: Neighbours, gaps: Floats2, feature: int) -> float:
     """Higher the further apart the feature is in rows that disagree than in rows that agree."""
-    agreeing = gaps[_AGREE, feature] / (family.pair_mass[_AGREE] + _LEAST_MASS)
-    disagreeing = gaps[_DISAGREE, feature] / (family.pair_mass[_DISAGREE] + _LEAST_MASS)
+    agreeing = gaps[_AGREE, feature] * (1 / (family.pair_mass[_AGREE] + _LEAST_MASS))
+    disagreeing = gaps[_DISAGREE, feature] * (1 / (family.pair_mass[_DISAGREE] + _LEAST_MASS))
     return float(
         _LEAST_RELEVANCE
         + max((disagreeing + _GAP_SMOOTHING) / (agreeing + _GAP_SMOOTHING) - 1, 0.0)
     )
 
 
+@inlined
+def _choose_numbers(family: Neighbours, count: int) -> int:
+    """List the numbers that are measured, and say how many. Of many, the less relevant drop out."""
+    chosen, relevances = family._chosen, family._relevances
+    for number in range(count):
+        chosen[number] = number
+        relevances[number] = _relevance(family, family.number_gaps, number)
+    while count > _MOST_NUMBERS:
+        mean, kept = 0.0, 0
+        for number in chosen[:count]:
+            mean += relevances[number]
+        mean /= count
+        for number in chosen[:count]:
+            chosen[kept] = number
+            kept += relevances[number] >= mean
+        if kept == count:
+            break
+        count = kept
+    return count
+
+
+@inlined
+def _term(family: Neighbours, row: Row, place: int, count: int) -> tuple[Floats, Lanes, Lanes, Lanes]:
+    """A chosen number's past values, its own, its scale and its cap. Past the last, no scale."""
+    number = family._chosen[min(place, count - 1)]
+    relevance = family._relevances[number] * (place < count)
+    scale = min(relevance * row.inverse_spreads[number], _LARGEST_SCALE)
+    cap = relevance * _LARGEST_GAP / scale if scale else 0.0
+    return family.values[number], spread(row.raw[number]), spread(scale), spread(cap)
+
+
+@inlined
+def _gaps(term: tuple[Floats, Lanes, Lanes, Lanes], start: int) -> Lanes:
+    line, value, scale, cap = term
+    return minimum(absolute(load(line, start) - value), cap) * scale
+
+
 @kernel
 def _measure(family: Neighbours, inputs: ExpertInputs) -> None:
     """Manhattan distances, with each feature's part weighted by relevance, and capped."""
-    row = inputs.row
-    distances = family._distances
-    scales = family._number_scales
-    caps = family._number_caps
-    values = family.values
-    raw = row.raw
-    for number in range(row.number_count):
-        relevance = _relevance(family, family.number_gaps, number)
-        scales[number] = min(relevance * row.inverse_spreads[number], _LARGEST_SCALE)
-        caps[number] = relevance * _LARGEST_GAP
-    for category in range(row.category_count):
-        family._slot_caps[category] = _relevance(family, family.slot_gaps, category)
-    filled_from = family.head // _BLOCK * _BLOCK if family.size < CAPACITY else 0
-    for start in range(filled_from, CAPACITY, _BLOCK):
-        # Four sums at once, so that no addition waits for the one before.
-        first = second = third = fourth = spread(0)
-        for number in range(row.number_count):
-            line = values[number]
-            value = spread(raw[number])
-            scale = spread(scales[number])
-            cap = spread(caps[number])
-            first += minimum(absolute(load(line, start) - value) * scale, cap)
-            second += minimum(absolute(load(line, start + LANES) - value) * scale, cap)
-            third += minimum(absolute(load(line, start + 2 * LANES) - value) * scale, cap)
-            fourth += minimum(absolute(load(line, start + 3 * LANES) - value) * scale, cap)
-        store(distances, start, first)
-        store(distances, start + LANES, second)
-        store(distances, start + 2 * LANES, third)
-        store(distances, start + 3 * LANES, fourth)
+    row, distances = inputs.row, family._distances
+    count = _choose_numbers(family, row.number_count)
+    filled_from = family.head // LANES * LANES if family.size < CAPACITY else 0
+    for start in range(filled_from, CAPACITY, LANES):
+        store(distances, start, 0)
+    for place in range(0, count, 4):  # as many as the registers hold
+        first, second = _term(family, row, place, count), _term(family, row, place + 1, count)
+        third, fourth = _term(family, row, place + 2, count), _term(family, row, place + 3, count)
+        for start in range(filled_from, CAPACITY, LANES):
+            distance = load(distances, start) + _gaps(first, start) + _gaps(second, start)
+            store(distances, start, distance + _gaps(third, start) + _gaps(fourth, start))
     for category in range(row.category_count):
         line = family.slots[category]
         value = row.slots[category]
-        cap = family._slot_caps[category]
+        cap = _relevance(family, family.slot_gaps, category)
         for start in range(filled_from, CAPACITY, LANES):
             differs = minimum(absolute(load(line, start) - value), 1)
             store(distances, start, load(distances, start) + cap * differs)
@@ -213,11 +236,15 @@ def _vote(family: Neighbours, inputs: ExpertInputs, expert: int) -> None:
     for label in range(classes):
         votes[label, expert] = sharp_mass * inputs.priors[label]
         votes[label, expert + 1] = broad_mass * inputs.priors[label]
+    for first in range(0, NEIGHBOURS, LANES):
+        closeness = (nearest[0] + _LEAST_DISTANCE) / (load(nearest, first) + _LEAST_DISTANCE)
+        square = maximum(closeness * closeness, _LEAST_SQUARE)
+        store(family._closeness, (_BROAD, first), closeness)
+        store(family._closeness, (_SHARP, first), square * square / load(_RANKS, first))
     for rank in range(min(NEIGHBOURS, family.size)):
-        place = int(family._places[rank])
-        closeness = (nearest[0] + _LEAST_DISTANCE) / (nearest[rank] + _LEAST_DISTANCE)
-        broad = family.weights[place] * closeness
-        sharp = family.weights[place] * closeness**_SHARP_EXPONENT / (1 + rank)
+        place = np.uint32(family._places[rank])
+        broad = family.weights[place] * family._closeness[_BROAD, rank]
+        sharp = family.weights[place] * family._closeness[_SHARP, rank]
         outcome = family.outcomes[place]
         label, amount = (0, outcome) if inputs.is_quantity else (int(outcome), np.float32(1))
         votes[label, expert] += sharp * amount

@@ -10,10 +10,10 @@ from driftwise._learners.auto.family import ExpertInputs, Family
 from driftwise._learners.auto.growing import CAPACITY, DEPTH, Forest, ForestPlan, Grower, grow
 
 FORESTS = (
-    ForestPlan(trees=3, window=96, nodes=31, memory=48, refits_a_window=1, smallest_split=6),
-    ForestPlan(trees=4, window=512, nodes=127, memory=250, refits_a_window=2, smallest_split=6),
+    ForestPlan(trees=3, window=96, nodes=31, memory=48, refits_a_window=0.5, smallest_split=6),
+    ForestPlan(trees=4, window=512, nodes=127, memory=250, refits_a_window=0.5, smallest_split=6),
     ForestPlan(
-        trees=10, window=CAPACITY, nodes=511, memory=3000, refits_a_window=1, smallest_split=10
+        trees=10, window=CAPACITY, nodes=511, memory=3000, refits_a_window=0.5, smallest_split=10
     ),
 )
 _SHRINK = 1.5  # imagined rows that pull a node towards its parent
@@ -66,7 +66,7 @@ class Trees(Family):
                 grow(grower, forest, forest.refits % trees, row.classes)
                 forest.refits += 1
                 size = min(grower.rows, forest.window)
-                forest.rows_to_refit = size // (trees * forest.refits_a_window)
+                forest.rows_to_refit = int(size / (trees * forest.refits_a_window))
 
 
 @kernel
@@ -107,28 +107,31 @@ def _vote(family: Trees, forest: Forest, inputs: ExpertInputs, expert: int) -> N
     votes = family._sums
     trees = len(forest.children)
     fill(votes, 0)
-    left_for_prior = np.float32(0)
+    left_for_prior = first = last = np.float32(0)  # two classes' votes can stay in registers
     for tree in range(trees):
         shrinkage = np.float32(_SHRINK * forest.row_counts[tree])
         rest = np.float32(1)
         for depth in range(forest._depths[tree], -1, -1):
             sums = forest.sums[tree, np.uint32(forest._paths[tree, depth])]
-            part = rest / (sums[0] + shrinkage)
-            for label in range(classes):
+            part = rest * (np.float32(1) / (sums[0] + shrinkage))
+            first += part * sums[1]
+            last += part * sums[np.uint32(classes)]
+            for label in range(1, classes - 1):
                 votes[label] += part * sums[1 + label]
             rest = part * shrinkage
             if rest < _NEGLIGIBLE_SHARE:
                 break
         left_for_prior += rest
+    votes[0], votes[classes - 1] = first, last
     for label in range(classes):
         inputs.votes[label, expert] = (votes[label] + left_for_prior * inputs.priors[label]) / trees
 
 
 @inlined
 def _count(forest: Forest, row: Row, target: float) -> None:
-    column = np.uint32(1 + row.label)
+    column, growth = np.uint32(1 + row.label), 1 / forest.keep
     for tree in range(len(forest.children)):
-        forest.row_counts[tree] /= forest.keep
+        forest.row_counts[tree] *= growth
         weight = np.float32(forest.row_counts[tree] * row.weight)
         sums = forest.sums[tree]
         path = forest._paths[tree]

@@ -8,7 +8,7 @@ reference and widens it, so a cycle is learned the first time that it passes.
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.lanes import LANES, load, store
+from driftwise._compiled.lanes import LANES, load, store, with_lane
 from driftwise._compiled.numerics import fill, median_and_deviation, scramble
 from driftwise._compiled.state import (
     Doubles,
@@ -40,11 +40,16 @@ BLOCK_ROWS = 64
 # For a number, LEVEL and STEP are its distances from the usual value and from the last, counted in
 # doublings. For a category they are two arbitrary numbers, whose means follow the mix.
 LEVEL, STEP, MOVES, MISSING, NOVEL = range(STATISTICS)
-_VALUES, _VALID, _LAST, COUNTS, SUMS, _SQUARES, _DIFFERENCES, _BLOCK_PARTS = range(8)
+# A block's first two parts are unused, and keep their places in saved models.
+_LAST, COUNTS, SUMS, _SQUARES, _DIFFERENCES, _BLOCK_PARTS = range(2, 8)
 # A statistic's reference, and the run of blocks that has not joined it yet.
 BLOCKS, MEAN, BETWEEN, _WITHIN, _DIFFERENCE, HIGHEST, LOWEST = range(7)
 _EVIDENCE, _SIGN, RUN_BLOCKS, _RUN_SUM, _RUN_SQUARES, RUN_PEAK = range(7, 13)
 _RUN_ROW, _RUN_TIME, _TEST_PARTS = range(13, 16)
+# Which statistics each kind of cell gives.
+_OF_GAP, _OF_UNMEASURED, _OF_NUMBER, _OF_CATEGORY = range(4)
+_GIVEN = [MISSING], [MISSING, MOVES], [MISSING, MOVES, LEVEL, STEP], range(STATISTICS)
+_VALID = np.array([np.isin(range(LANES), given) for given in _GIVEN], np.float32)
 
 _FIRST_VALUES = 24  # that fix a number's usual value and spread
 _MOST_DOUBLINGS = 12.0
@@ -96,7 +101,7 @@ def doublings(ratio: float) -> float:
     return float(min((bits - (1023 << 52)) * 2.0**-52, _MOST_DOUBLINGS))
 
 
-@kernel
+@inlined
 def add_cell(watch: InputWatch, column: int, cell: float, inverse_spread: float) -> None:
     """A spread that is given stands in for the column's own."""
     is_number, identity = abs(cell) <= LARGEST_NUMBER, hash_of(cell)
@@ -104,31 +109,27 @@ def add_cell(watch: InputWatch, column: int, cell: float, inverse_spread: float)
     if is_missing and not watch.counts[column]:
         return  # it has not begun
     block, last = watch.blocks[column], watch.last_cells[column]
-    values, valid = block[_VALUES], block[_VALID]
-    values[MISSING] = is_missing
-    valid[MISSING] = 1
-    valid[LEVEL] = valid[STEP] = valid[MOVES] = valid[NOVEL] = 0
+    now, is_valid = with_lane(load(block, _LAST), MISSING, is_missing), load(_VALID, _OF_GAP)
     if not is_missing:
-        values[MOVES] = cell != last if is_number else identity != hash_of(last)
-        valid[MOVES] = 1
+        now = with_lane(now, MOVES, cell != last if is_number else identity != hash_of(last))
+        is_valid = load(_VALID, _OF_UNMEASURED)
         watch.last_cells[column] = cell
         watch.counts[column] += 1
     if identity >= 0:
         bits = scramble(identity + column)
-        values[LEVEL] = (bits >> 47 & 255) / 128
-        values[STEP] = (bits >> 55 & 255) / 128
-        valid[LEVEL] = valid[STEP] = 1
         place, fingerprint = bits & (_FINGERPRINTS - 1), bits >> 16 & 0x7FFFFFFF
-        values[NOVEL] = watch.fingerprints[place] != fingerprint
-        valid[NOVEL] = 1
+        now = with_lane(now, LEVEL, (bits >> 47 & 255) / 128)
+        now = with_lane(now, STEP, (bits >> 55 & 255) / 128)
+        now = with_lane(now, NOVEL, watch.fingerprints[place] != fingerprint)
+        is_valid = load(_VALID, _OF_CATEGORY)
         watch.fingerprints[place] = fingerprint
     elif is_number and (watch.inverse_spreads[column] or _find_spread(watch, column, cell)):
         unit = inverse_spread or watch.inverse_spreads[column]
         distance = (cell - watch.centres[column]) * unit
-        values[LEVEL] = np.copysign(doublings(abs(distance)), distance)
-        values[STEP] = doublings(abs(cell - last) * unit) if abs(last) <= LARGEST_NUMBER else 0.0
-        valid[LEVEL] = valid[STEP] = 1
-    now, is_valid = load(block, _VALUES), load(block, _VALID)
+        step = doublings(abs(cell - last) * unit) if abs(last) <= LARGEST_NUMBER else 0.0
+        now = with_lane(now, LEVEL, np.copysign(doublings(abs(distance)), distance))
+        now = with_lane(now, STEP, step)
+        is_valid = load(_VALID, _OF_NUMBER)
     difference = is_valid * (now - load(block, _LAST))
     store(block, _LAST, now)
     store(block, COUNTS, load(block, COUNTS) + is_valid)

@@ -20,6 +20,7 @@ from driftwise._monitor.risk.case import (
     pull_of,
     reach_of,
 )
+from driftwise._compiled.lanes import with_lane
 
 # The signals, as log-odds: the model's own doubt; the recent error when it predicts this class, and
 # at four time scales, each less the long-run error; that error; and a constant.
@@ -135,21 +136,19 @@ class ClassAssessor(Assessor):
 
 @inlined
 def _read_signals(assessor: ClassAssessor, case: Case) -> None:
-    signals, choice = case._signals, case._forecast.choice
-    store(signals, 0, load(assessor.recent_errors, 0))
-    long_run = signals[_LONG_RUN]
-    signals[_OWN_DOUBT] = 1 - case._row.answer[choice] if choice >= 0 else case._row.doubt
+    choice, long_run = case._forecast.choice, assessor.recent_errors[_LONG_RUN]
+    doubt = 1 - case._row.answer[choice] if choice >= 0 else case._row.doubt
     if case._forecast.classes == 1 and np.isnan(case._forecast.given):
-        signals[_OWN_DOUBT] = 1 / (case._row.learned + 2)  # the chance of a class not yet met
+        doubt = 1 / (case._row.learned + 2)  # the chance of a class not yet met
     is_tried = choice >= 0 and assessor.class_errors[choice] >= 0
-    signals[_CLASS_ERROR] = assessor.class_errors[choice] if is_tried else long_run
+    class_error = assessor.class_errors[choice] if is_tried else long_run
+    chances = with_lane(load(assessor.recent_errors, 0), _CLASS_ERROR, class_error)
     floors = load(_FLOORS, 0)
-    chances = minimum(maximum(load(signals, 0), floors), 1 - floors)
+    chances = minimum(maximum(with_lane(chances, _OWN_DOUBT, doubt), floors), 1 - floors)
     usual = minimum(maximum(long_run, floors), 1 - floors)
-    log_odds = log(chances / (1 - chances))
-    store(signals, 0, log_odds - log(usual / (1 - usual)))
-    signals[_OWN_DOUBT] = log_odds[_OWN_DOUBT]
-    signals[_CONSTANT] = 1
+    usual_log_odds = with_lane(log(usual / (1 - usual)), _OWN_DOUBT, 0)
+    signals = log(chances / (1 - chances)) - usual_log_odds
+    store(case._signals, 0, with_lane(signals, _CONSTANT, 1))
 
 
 @inlined
