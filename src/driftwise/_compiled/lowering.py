@@ -99,7 +99,9 @@ def _get(context: Any, builder: Any, state_type: StateType, table: Any, name: st
         place = _word(builder, table, field.offset, context.get_value_type(kind))
         return _load_fixed(builder, place) if isinstance(kind, StateType) else builder.load(place)
     array = context.make_array(kind)(context, builder)
-    shape = [_load_fixed(builder, _word(builder, table, field.offset + 1 + i)) for i in range(kind.ndim)]
+    shape = [
+        _load_fixed(builder, _word(builder, table, field.offset + 1 + i)) for i in range(kind.ndim)
+    ]
     item_size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
     strides = [item_size]
     for length in reversed(shape[1:]):

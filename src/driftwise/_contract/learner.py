@@ -152,6 +152,8 @@ class Row(Argument):
     weight: float  # 1 on average
     is_news: bool  # to the history stage, which may have heard of it before it was mature
     is_example: bool  # it is mature
+    known_numbers: int  # before this row; those from here on are new with it
+    known_categories: int
     fresh: bool  # the learner's last call was `predict` on this very row
     # The answer, from `predict`.
     answer: Doubles  # a probability for each class, or one value

@@ -30,6 +30,7 @@ from driftwise._monitor.alarms.base import Watch
 from driftwise._monitor.alarms.watch import ModelWatch
 from driftwise._monitor.metrics.outcome import detail_width
 from driftwise._monitor.metrics.recent import Recent
+from driftwise._monitor.metrics.scores import KEY_BASELINE_BUCKETS, TIMELINE_BUCKETS
 from driftwise._monitor.metrics.trail import Trail
 from driftwise._monitor.reasons.wording import Wording
 from driftwise._monitor.risk.classes import ClassAssessor
@@ -157,8 +158,14 @@ class Engine:
         return bool(pending.heap_size and pending.heap[0, DUE] <= clock)
 
     def follow_rules(self) -> None:
-        self.machine._is_asked = False
-        self.machine.maturity.follow(self.names.label_rule())
+        machine = self.machine
+        machine._is_asked = False
+        machine.maturity.follow(self.names.label_rule())
+        # A baseline that only stands beside another model keeps little more than running sums.
+        is_beside = machine.learner.reads == NO_FEATURES and not len(machine.recent.sums)
+        machine.feedback.assessor._is_plain = is_beside
+        is_coarse = is_beside and self.is_keyed
+        machine.scores._buckets = KEY_BASELINE_BUCKETS if is_coarse else TIMELINE_BUCKETS
 
     def keep_records(self) -> None:
         """Of the days, and for health. Baselines go without."""
@@ -166,6 +173,7 @@ class Engine:
             self.machine.recent.begin()
             has_detail = self.is_quantity or not self.is_keyed
             self.machine.days.begin(has_detail * detail_width(self.task))
+        self.follow_rules()
 
     def rebuild(self) -> None:
         self._resize(self.shape)

@@ -668,6 +668,7 @@ def _learn(machine: Machine, fresh: bool) -> None:
         machine.code_of_class[label] = int(forecast.target)
         machine.classes += 1
         fill(row.memo[label], 0)
+    row.known_numbers, row.known_categories = features.number_count, features.category_count
     if features._novel:
         admit(features, row)
         prepare(features, row)

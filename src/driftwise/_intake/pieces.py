@@ -19,7 +19,7 @@ from driftwise._io.parsing.role_columns import note_marks
 from driftwise._io.parsing.values import MIXED, plain, text_of, values_in
 from driftwise._io.sources.frames import joined_tables
 
-_KEYED_BATCH_CELLS = 1_500_000  # enough rows for each key that Python's share stays small
+_KEYED_BATCH_CELLS = 1_000_000  # enough rows for each key that Python's share stays small
 
 
 class Piece(NamedTuple):

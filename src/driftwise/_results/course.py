@@ -94,8 +94,8 @@ def _places(spans: Doubles2, rows: Doubles) -> np.ndarray:
 
 
 def _add_waiting(machine: Machine, spans: Doubles2, sums: Doubles2) -> None:
-    waiting = waiting_forecasts(machine)
-    if len(waiting["risk"]) and len(spans):
+    if len(spans) and machine.pending.used_slots > machine.pending.free_count:
+        waiting = waiting_forecasts(machine)
         places, risks = _places(spans, waiting["row_number"]), waiting["risk"]
         weights = waiting["weight"] * ~np.isnan(risks)
         for part, values in (

@@ -1,5 +1,6 @@
 """A model's sums as plain data that can be added across keys and machines, and its metrics."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,7 +45,7 @@ class Tally:
     quantiles: dict[str, Doubles]  # the `sums` of their scores, and any `promises`
     facts: dict[str, Any] = field(default_factory=dict)  # of one engine; they do not add up
 
-    @property
+    @functools.cached_property
     def totals(self) -> Doubles:
         return np.asarray(self.timeline.sum(0))
 

@@ -203,6 +203,8 @@ def _engine_2_to_3(old: Arrays) -> Arrays:
         if name.startswith("history.store."):
             name = name.replace("key", "grouping").replace("habit", "profile")
         name = re.sub(r"\bregress$", "is_quantity", name)
+        if name.endswith(".refits_a_window") and array is not None:
+            array = array.astype(float)
         new[_RENAMED_IN_3.get(name, name)] = array
     return new
 

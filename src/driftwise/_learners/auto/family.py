@@ -10,8 +10,9 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined
 from driftwise._compiled.lanes import LANES, Lanes, exp, load, maximum, spread, store
+from driftwise._compiled.numerics import fill
 from driftwise._compiled.state import Argument, Floats, Floats2, Ints, State, abstract, floats
-from driftwise._contract.learner import Row, Setup
+from driftwise._contract.learner import MISSING_RAW, Row, Setup
 from driftwise._contract.losses import Loss, Misses
 
 BINS = 16  # the last is for missing values
@@ -113,3 +114,15 @@ def softmax_lanes(scores: Floats2, classes: int) -> None:
 def weighted_rate(rate: Lanes, weight: float) -> Lanes:
     """The rate that counts a row `weight` times, yet stays below 1."""
     return rate if weight == 1 else rate * weight / (1 + rate * (weight - 1))
+
+
+@inlined
+def blank_new_lines(row: Row, values: Floats2, slots: Floats2) -> None:
+    """In a ring of past rows, those had no value for a feature that is new.
+
+    Rings start as zeros, so that a small key's take no memory.
+    """
+    for number in range(row.known_numbers, row.number_count):
+        fill(values[number], MISSING_RAW)
+    for category in range(row.known_categories, row.category_count):
+        fill(slots[category], -1)

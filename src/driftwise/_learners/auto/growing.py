@@ -8,7 +8,7 @@ from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.lanes import LANES, absolute, below, bits_below, largest, load, spread
 from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
 from driftwise._compiled.state import Floats, Floats2, Floats3, Ints, Ints2, State, floats
-from driftwise._contract.learner import MISSING_RAW, Shape
+from driftwise._contract.learner import Shape
 from driftwise._learners.auto.family import RING_PADDING
 
 CAPACITY = 4096
@@ -88,8 +88,8 @@ class Grower(State):
     def __init__(self, shape: Shape, is_quantity: bool, seed: int, nodes: int) -> None:
         self.is_quantity = is_quantity
         self.seed = seed
-        self.values = floats(shape.numbers, CAPACITY + RING_PADDING, fill=MISSING_RAW)
-        self.slots = floats(shape.categories, CAPACITY + RING_PADDING, fill=-1.0)
+        self.values = floats(shape.numbers, CAPACITY + RING_PADDING)
+        self.slots = floats(shape.categories, CAPACITY + RING_PADDING)
         self.outcomes, self.weights, self._aged_weights = floats(3, CAPACITY)
         self._order = np.zeros(CAPACITY, np.int32)
         self._ranges = np.zeros((nodes, 3), np.int32)

@@ -18,8 +18,8 @@ from driftwise._compiled.lanes import (
 )
 from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
 from driftwise._compiled.state import Floats, Floats2, Ints, compiled, floats
-from driftwise._contract.learner import MISSING_RAW, Row, Setup
-from driftwise._learners.auto.family import RING_PADDING, ExpertInputs, Family
+from driftwise._contract.learner import Row, Setup
+from driftwise._learners.auto.family import RING_PADDING, ExpertInputs, Family, blank_new_lines
 
 WINDOWS = (16, 64, 256, 2048)
 NEIGHBOURS = 10  # more than one set of lanes, and at most two
@@ -70,8 +70,8 @@ class Neighbours(Family):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         shape = setup.shape
-        self.values = floats(shape.numbers, CAPACITY + RING_PADDING, fill=MISSING_RAW)
-        self.slots = floats(shape.categories, CAPACITY + RING_PADDING, fill=-1.0)
+        self.values = floats(shape.numbers, CAPACITY + RING_PADDING)
+        self.slots = floats(shape.categories, CAPACITY + RING_PADDING)
         self.outcomes, self.weights = floats(2, CAPACITY)
         self.number_gaps = floats(2, shape.numbers)
         self.slot_gaps = floats(2, shape.categories)
@@ -96,6 +96,7 @@ class Neighbours(Family):
         row = inputs.row
         outcome = inputs.targets[0] if inputs.is_quantity else row.label
         if self.size:
+            blank_new_lines(row, self.values, self.slots)
             _compare(self, inputs, outcome)
         head = self.head = (self.head - 1) % CAPACITY
         self.size = min(self.size + 1, CAPACITY)
@@ -140,7 +141,9 @@ def _choose_numbers(family: Neighbours, count: int) -> int:
 
 
 @inlined
-def _term(family: Neighbours, row: Row, place: int, count: int) -> tuple[Floats, Lanes, Lanes, Lanes]:
+def _term(
+    family: Neighbours, row: Row, place: int, count: int
+) -> tuple[Floats, Lanes, Lanes, Lanes]:
     """A chosen number's past values, its own, its scale and its cap. Past the last, no scale."""
     number = family._chosen[min(place, count - 1)]
     relevance = family._relevances[number] * (place < count)

@@ -6,7 +6,7 @@ from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import fill
 from driftwise._compiled.state import Floats, compiled, floats
 from driftwise._contract.learner import Row, Setup
-from driftwise._learners.auto.family import ExpertInputs, Family
+from driftwise._learners.auto.family import ExpertInputs, Family, blank_new_lines
 from driftwise._learners.auto.growing import CAPACITY, DEPTH, Forest, ForestPlan, Grower, grow
 
 FORESTS = (
@@ -45,6 +45,8 @@ class Trees(Family):
     def learn(self, inputs: ExpertInputs) -> None:
         row = inputs.row
         grower = self.grower
+        if grower.rows:
+            blank_new_lines(row, grower.values, grower.slots)
         place = grower.rows % CAPACITY
         grower.rows += 1
         grower.number_count = row.number_count

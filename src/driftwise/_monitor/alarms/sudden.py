@@ -22,6 +22,8 @@ _SIGNS = (
 
 def sudden_changes(watch: InputWatch) -> Iterator[tuple[int, str]]:
     """Each such column, and the kind of its change."""
+    if watch.rows < _FEWEST_USUAL_BLOCKS * inputs.BLOCK_ROWS:
+        return
     is_told = np.zeros(len(watch.counts), bool)
     for statistic, side, least, change in _SIGNS:
         tests, block = watch.references[:, statistic], watch.blocks[:, :, statistic]

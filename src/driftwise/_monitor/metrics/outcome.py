@@ -7,7 +7,7 @@ from driftwise._compiled.state import Doubles, State
 from driftwise._contract.learner import Row
 from driftwise._contract.task import SAID, Task
 
-SCORE_BINS = 64
+SCORE_BINS, KEY_SCORE_BINS = 64, 32  # the bins are most of what a key keeps for health
 RANKED_CODE = 1  # unless a class is positive: the second to be met, which is usually the rarer
 GIVEN, BELOW, AT_MOST, FINITE, PINBALL, QUANTILE_PARTS = range(6)  # for each level
 _WIDEST = 2.7  # the bins are even in asinh of half the log-odds, and reach odds of three million
@@ -33,9 +33,11 @@ class Outcome(State):
         self._quantile_parts = np.zeros(QUANTILE_PARTS * len(task.quantiles))
 
 
-def detail_width(task: Task) -> int:
+def detail_width(task: Task, is_keyed: bool = False) -> int:
     """Of the sums that follow the fixed ones: a quantity's quantiles, or the bins of the scores."""
-    return QUANTILE_PARTS * len(task.quantiles) if task.is_quantity else 2 * SCORE_BINS
+    if task.is_quantity:
+        return QUANTILE_PARTS * len(task.quantiles)
+    return 2 * (KEY_SCORE_BINS if is_keyed else SCORE_BINS)
 
 
 @inlined
@@ -61,6 +63,7 @@ def bin_of(chance: float) -> int:
 def add_detail(sums: Doubles, outcome: Outcome) -> None:
     """For classes `sums` has the bins of the others, then of the ranked one; or is empty."""
     if len(sums) and outcome._bin >= 0:
-        sums[SCORE_BINS * int(outcome._actual) + outcome._bin] += outcome._weight
+        bins = len(sums) // 2
+        sums[bins * int(outcome._actual) + outcome._bin * bins // SCORE_BINS] += outcome._weight
     for place in range(len(outcome._quantile_parts)):
         sums[place] += outcome._weight * outcome._quantile_parts[place]

@@ -82,7 +82,7 @@ class Recent(State):
         self._loss, self._misses, self._detail = (
             setup.task.loss(),
             Misses(),
-            detail_width(setup.task),
+            detail_width(setup.task, is_keyed),
         )
         parts = MEAN_SEGMENT_PARTS if setup.task.is_additive else SEGMENT_ACTUAL
         self.sums, self.segments = np.zeros((0, FIRST_BIN)), np.zeros((0, 0, parts))
@@ -144,13 +144,18 @@ def _stretch_of(recent: Recent, forecast: ForecastRecord) -> int:
     return int(np.floor(_tick_of(recent, forecast) / recent.width)) - recent.first
 
 
+@inlined
+def _is_used(sums: Doubles) -> bool:
+    return bool(sums[ROWS] or sums[REPORTS] or sums[LABELLED])
+
+
 @kernel
 def _move(recent: Recent, merges: bool, dropped: int) -> None:
     """Merge neighbours, or drop the oldest stretches."""
     first = recent.first >> 1 if merges else recent.first + dropped
     for old in range(len(recent.sums)):
         new = ((recent.first + old) >> 1 if merges else recent.first + old) - first
-        if new == old:
+        if new == old or not _is_used(recent.sums[old]):  # untouched pages take no memory
             continue
         for part in range(recent.sums.shape[1] if new >= 0 else 0):
             recent.sums[new, part] += recent.sums[old, part]

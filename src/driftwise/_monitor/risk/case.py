@@ -62,6 +62,7 @@ class Assessor(State):
     # Weighted counts, of the rows that a set or an interval could have covered.
     set_rows: float
     set_misses: float
+    _is_plain: bool  # a class's risk may be estimated by the running error alone
 
     def __init__(self, coverage: float) -> None:
         self.miss_allowance = 1 - coverage

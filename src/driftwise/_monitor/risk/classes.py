@@ -3,7 +3,18 @@
 import numpy as np
 
 from driftwise._compiled.kernel import inlined
-from driftwise._compiled.lanes import LANES, exp, load, log, maximum, minimum, sqrt, store, total
+from driftwise._compiled.lanes import (
+    LANES,
+    exp,
+    load,
+    log,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    total,
+    with_lane,
+)
 from driftwise._compiled.numerics import clip
 from driftwise._compiled.state import Doubles, Floats, compiled, floats
 from driftwise._config.risk import RiskOptions
@@ -20,7 +31,6 @@ from driftwise._monitor.risk.case import (
     pull_of,
     reach_of,
 )
-from driftwise._compiled.lanes import with_lane
 
 # The signals, as log-odds: the model's own doubt; the recent error when it predicts this class, and
 # at four time scales, each less the long-run error; that error; and a constant.
@@ -81,11 +91,14 @@ class ClassAssessor(Assessor):
         if np.isnan(forecast.prediction):
             forecast.risk = 1.0
             return
-        _read_signals(self, case)
         reach = reach_of(case)
         pull = pull_of(self.risk_debt.value, case.typical_lag, reach)
         forecast.risk = 1.0 * (pull > 0)
-        if abs(pull) < 1:
+        if not self._is_plain:
+            _read_signals(self, case)
+        if abs(pull) < 1 and self._is_plain:
+            forecast.risk = _corrected(self.recent_errors[_LONG_RUN], -pull)
+        elif abs(pull) < 1:
             log_odds = _log_odds(self, case) - _corrected_already(self, case)
             log_odds += _STEEPNESS * pull / (1 - abs(pull))
             forecast.risk = 1 / (1 + exp(-log_odds)[0])
@@ -122,7 +135,9 @@ class ClassAssessor(Assessor):
     def train(self, case: Case) -> None:
         row, forecast, label = case._row, case._forecast, case._label
         self.trained += 1
-        _train_risk(self, case)
+        if not self._is_plain:
+            _train_risk(self, case)
+        _note_error(self, case)
         if 0 <= label < forecast.classes:
             chance = 1.0 if label == forecast.choice else row.answer[label]
             self.threshold = _moved(self, case, self.threshold, chance, self.trained)
@@ -169,7 +184,7 @@ def _corrected_already(assessor: ClassAssessor, case: Case) -> float:
 @inlined
 def _train_risk(assessor: ClassAssessor, case: Case) -> None:
     """One step of logistic regression from the signals to the mistakes."""
-    mistake, weight, choice = case._loss, case._weight, case._forecast.choice
+    mistake, weight = case._loss, case._weight
     estimate = 1 / (1 + exp(-_log_odds(assessor, case))[0])
     assessor.averaged += 1
     rate = 1 / min(assessor.averaged, DOUBT_ROWS)
@@ -182,6 +197,11 @@ def _train_risk(assessor: ClassAssessor, case: Case) -> None:
     slowing = 1 + min(case.typical_lag, _SLOWEST_LAG) / 10
     step = load(_LEARNING_RATES, 0) * gradient / sqrt(squares * slowing)
     store(assessor.signal_weights, 0, load(assessor.signal_weights, 0) - step)
+
+
+@inlined
+def _note_error(assessor: ClassAssessor, case: Case) -> None:
+    mistake, weight, choice = case._loss, case._weight, case._forecast.choice
     recent = load(assessor.recent_errors, 0)
     rates = minimum(weight * maximum(load(_ERROR_RATES, 0), 1 / (assessor.trained + 2)), 1)
     store(assessor.recent_errors, 0, recent + rates * (mistake + _TINY - recent))
@@ -200,8 +220,9 @@ def _class_reach(assessor: ClassAssessor, case: Case, label: int) -> float:
 
 
 @inlined
-def _corrected(threshold: float, pull: float) -> float:
-    return threshold * (1 - pull) if pull > 0 else threshold - pull * (1 - threshold)
+def _corrected(chance: float, pull: float) -> float:
+    """0 at a pull of 1, and 1 at a pull of -1."""
+    return chance * (1 - pull) if pull > 0 else chance - pull * (1 - chance)
 
 
 @inlined

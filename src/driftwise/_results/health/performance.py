@@ -11,7 +11,6 @@ from driftwise._base.errors import shown
 from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._contract.task import MEASURE_TITLES
 from driftwise._monitor.metrics import recent as part
-from driftwise._monitor.metrics.outcome import SCORE_BINS
 from driftwise._results.health.findings import (
     FAILING,
     WARNING,
@@ -108,7 +107,7 @@ def _loss_words(evidence: Evidence, shift: Shift, loss: Series) -> str:
 
 def _areas(bins: Doubles2) -> tuple[Doubles, Doubles]:
     """Each line's AUC, and how many pairs of rows that is worth."""
-    others, own = bins[:, :SCORE_BINS], bins[:, SCORE_BINS:]
+    others, own = np.hsplit(bins, 2)
     beaten = np.cumsum(others, 1) - others / 2
     pairs = others.sum(1) * own.sum(1)
     areas = np.divide((own * beaten).sum(1), pairs, out=np.zeros(len(bins)), where=pairs > 0)
