@@ -49,11 +49,11 @@ def tokens_of(texts):
 
 
 class Words:
-    """AdaGrad on what the answer so far left unexplained. Quantities come with their `spread`."""
+    """It fits what the answer so far left unexplained. Quantities come with their `spread`."""
 
     def __init__(self, outputs):
         self.weights = defaultdict(lambda: np.zeros(outputs))
-        self.squares = defaultdict(lambda: np.zeros(outputs))
+        self.precisions = defaultdict(lambda: np.zeros(outputs))
 
     def answer(self, texts, met, spread=None):
         """Both `met` and the answer are a value, or the logarithms of probabilities."""
@@ -64,11 +64,14 @@ class Words:
     def learn(self, texts, met, outcome, spread=None):
         tokens, said = tokens_of(texts), self.answer(texts, met, spread)
         if spread is None:
-            rate, error = 0.7, np.eye(len(met))[outcome] - np.exp(said)
+            chances = np.exp(said)
+            prior, error = 3.0, np.eye(len(met))[outcome] - chances
+            curvature = chances * (1 - chances) + 0.02
         else:
-            rate, error = 0.15, np.clip((outcome - said) / spread, -1, 1)
-        gradient = error / np.sqrt(len(tokens))
+            prior, error, curvature = 0.3, np.clip((outcome - said) / spread, -1, 1), 1.0
+        variance = np.mean([1 / (1 / prior + self.precisions[token]) for token in tokens], axis=0)
+        share = 1 / (1 + curvature * variance) / len(tokens)
         for token in tokens:
-            squares = self.squares[token] + gradient**2
-            self.weights[token] += rate * gradient / np.sqrt(squares + 0.003)
-            self.squares[token] = np.minimum(squares, 2)
+            own_variance = 1 / (1 / prior + self.precisions[token])
+            self.weights[token] += own_variance * error * share * np.sqrt(len(tokens))
+            self.precisions[token] = np.minimum(self.precisions[token] + 30 * curvature * share, 12)

@@ -1,6 +1,7 @@
 """Free text: a linear model on hashed words and character n-grams, added to the answer so far.
 
-N-grams are of code points, so they serve scripts that put no spaces between words.
+Each weight has a variance, as in a Kalman filter with no covariances, so a new word moves far and
+a common one little. N-grams are of code points, so they serve scripts with no spaces between words.
 """
 
 import numpy as np
@@ -23,13 +24,14 @@ from driftwise._learners.auto.refiner import (
 _LONGEST_GRAM = 4
 _IDEOGRAPHS = 0x2E80  # from this code point, one character is often a word
 _WORD_REPEATS = 2  # a word counts as so many n-grams
-_CLASS_RATE, _VALUE_RATE = 0.7, 0.15  # of AdaGrad
-_FIRST_SQUARES = 0.003
-_MOST_SQUARES = 2.0  # so that rates stop falling, and drift is followed
+_CLASS_PRIOR, _VALUE_PRIOR = 3.0, 0.3  # a weight's variance, in log-odds or in spreads
+_LEAST_CURVATURE = 0.02  # so that a confident answer still settles its weights
+_OVERLAP = 30.0  # a word's n-grams come together, so each settles as if it were so many
+_MOST_PRECISION = 12.0  # so that rates stop falling, and drift is followed
 _FIRST_WEIGHTS, _MOST_WEIGHTS = 2**15, 2**20
 _WEIGHTS_A_LABEL = 512  # the table doubles as labels come, so a small model stays small
 _CLASS_STRIDE = 0x9E3779B1
-_WEIGHT, _SQUARES = range(2)
+_WEIGHT, _PRECISION = range(2)
 _SPACE = 32
 
 
@@ -37,7 +39,7 @@ class Words(Refiner):
     name = "words"
     growing = ("table",)
     blend: Blend
-    table: Floats2  # (hash, weight | summed squares of its gradients)
+    table: Floats2  # (hash, weight | its precision beyond the prior's)
     _tokens: Longs
     _token_count: int
     _own: Doubles
@@ -76,7 +78,7 @@ class Words(Refiner):
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
-        row, table, own = inputs.row, self.table, self._own
+        row, own = inputs.row, self._own
         update_blend(self.blend, inputs)
         _tokenise(self, row)
         if not self._token_count or (inputs.is_quantity and row.spread == 0):
@@ -87,20 +89,29 @@ class Words(Refiner):
             if np.isnan(own[label]) or not was_answered:
                 own[label] = row.centre if inputs.is_quantity else np.log(inputs.priors[label])
         _add_scores(self, inputs)
-        rate = _VALUE_RATE if inputs.is_quantity else _CLASS_RATE
         for label in range(row.classes):
-            error = (label == row.label) - own[label]
+            error, prior = (label == row.label) - own[label], _CLASS_PRIOR
+            curvature = own[label] * (1 - own[label]) + _LEAST_CURVATURE
             if inputs.is_quantity:
                 inputs.misses._values[0] = (row.target - own[0]) / row.spread
                 inputs.misses._count = 1
                 inputs.loss.slope(inputs.misses)
-                error = inputs.misses._values[0]
-            gradient = row.weight * error / np.sqrt(self._token_count)
-            for token in self._tokens[: self._token_count]:
-                entry = table[_place(table, token, label)]
-                squares = entry[_SQUARES] + gradient**2
-                entry[_WEIGHT] += rate * gradient / np.sqrt(squares + _FIRST_SQUARES)
-                entry[_SQUARES] = min(squares, _MOST_SQUARES)
+                error, curvature, prior = inputs.misses._values[0], 1.0, _VALUE_PRIOR
+            _update(self, label, row.weight * error, row.weight * curvature, prior)
+
+
+@inlined
+def _update(words: Words, label: int, error: float, curvature: float, prior: float) -> None:
+    table, tokens = words.table, words._tokens[: words._token_count]
+    variance = 0.0  # of the score
+    for token in tokens:
+        variance += 1 / (1 / prior + table[_place(table, token, label), _PRECISION])
+    damping = 1 / (1 + curvature * variance / len(tokens))
+    step, gain = damping * error / np.sqrt(len(tokens)), damping * curvature / len(tokens)
+    for token in tokens:
+        entry = table[_place(table, token, label)]
+        entry[_WEIGHT] += step / (1 / prior + entry[_PRECISION])
+        entry[_PRECISION] = min(entry[_PRECISION] + _OVERLAP * gain, _MOST_PRECISION)
 
 
 @inlined

@@ -26,6 +26,7 @@ from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.refiner import (
     LEAST_PROBABILITY,
     TREE_NOTES,
+    WORD_NOTES,
     Blend,
     Refiner,
     mix_in,
@@ -33,6 +34,9 @@ from driftwise._learners.auto.refiner import (
 )
 
 STACKED = 4  # the first inputs are the answer so far, for at most so many classes
+# Where two classes or a quantity leave them free, two of those inputs describe the row's text.
+_TEXT_SCORE, _TEXT_LENGTH = 2, 3
+_TWO_CLASSES_SHARE = 0.98  # so that a stray third label changes no input's meaning
 FIRST_FIT = 1024  # labels
 # More labels before the next fit, as a share of those so far: while the trees are trusted, for
 # classes and for a quantity, which has seasons to meet; while they are not; and while light.
@@ -111,7 +115,7 @@ class Booster(Refiner):
             )
         if not len(forest.roots):
             return
-        level, scale = _gather(self, row, inputs.is_quantity)
+        level, scale = _gather(self, inputs)
         score(forest, self._inputs, scores)
         if inputs.is_quantity:
             met = 0.0 if np.isnan(self._inputs[0]) else self._inputs[0]
@@ -132,7 +136,7 @@ class Booster(Refiner):
             # A logarithm's effects are shares of the prediction.
             unit = own[0] - level + scale * (1 + LOG_OFFSET) if forest.is_logarithmic else scale
             unit = own[0] if forest.is_logarithmic and inputs.loss._is_additive else unit
-            _note_effects(self, row, self.blend.weight * unit)
+            _note_effects(self, inputs, self.blend.weight * unit)
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
@@ -141,7 +145,7 @@ class Booster(Refiner):
             _count_rates(self, inputs)
         update_blend(self.blend, inputs)
         self.lag = row.lag
-        level, scale = _gather(self, row, inputs.is_quantity)
+        level, scale = _gather(self, inputs)
         if np.isnan(row.context[ROW_CLOCK]) or np.isnan(level):
             return  # it came before its features could be made
         outcome, difficulty = float(row.label), 1.0
@@ -237,8 +241,32 @@ class Booster(Refiner):
 
 
 @inlined
-def _gather(booster: Booster, row: Row, is_quantity: bool) -> tuple[float, float]:
+def _gather(booster: Booster, inputs: ExpertInputs) -> tuple[float, float]:
     """Fill in the trees' inputs, and give the level and scale of a quantity."""
+    level, scale = _gather_answers(booster, inputs.row, inputs.is_quantity)
+    if _describes_text(inputs):
+        notes, text, length = inputs.row.notes, inputs.row.text, 0
+        moved = notes[0, WORD_NOTES + 1] - notes[0, WORD_NOTES]
+        if not inputs.is_quantity:
+            moved = notes[1, WORD_NOTES + 1] - notes[1, WORD_NOTES] - moved
+        while text[length]:
+            length += 1
+        booster._inputs[_TEXT_SCORE] = (
+            moved / scale if abs(moved / scale) <= LARGEST_RAW else np.nan
+        )
+        booster._inputs[_TEXT_LENGTH] = length
+    return level, scale
+
+
+@inlined
+def _describes_text(inputs: ExpertInputs) -> bool:
+    if not len(inputs.row.text) or inputs.is_quantity:
+        return len(inputs.row.text) > 0
+    return bool(inputs.row.classes > 1 and inputs.priors[0] + inputs.priors[1] > _TWO_CLASSES_SHARE)
+
+
+@inlined
+def _gather_answers(booster: Booster, row: Row, is_quantity: bool) -> tuple[float, float]:
     inputs = booster._inputs
     fill(inputs[:STACKED], np.nan)
     copy(row.derived, inputs[STACKED:])
@@ -304,8 +332,8 @@ def _restore_rates(booster: Booster, row: Row) -> None:
 
 
 @inlined
-def _note_effects(booster: Booster, row: Row, unit: float) -> None:
-    classes, effects = booster.forest.classes, booster._effects
+def _note_effects(booster: Booster, inputs: ExpertInputs, unit: float) -> None:
+    row, classes, effects = inputs.row, booster.forest.classes, booster._effects
     attribute(booster.forest, booster._inputs, effects)
     for index in range(max(len(classes), 1)):
         label = classes[index] if len(classes) else 0
@@ -313,3 +341,6 @@ def _note_effects(booster: Booster, row: Row, unit: float) -> None:
         output, sign = (0, 2 * index - 1) if len(classes) == 2 else (index, 1)
         for feature in range(len(row.derived) if label < len(row.effects) else 0):
             row.effects[label, feature] = sign * unit * effects[output, STACKED + feature]
+        if label < len(row.effects) and _describes_text(inputs):
+            of_text = effects[output, _TEXT_SCORE] + effects[output, _TEXT_LENGTH]
+            row.effects[label, -1] += sign * unit * of_text
