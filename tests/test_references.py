@@ -99,19 +99,25 @@ def test_the_references_import_nothing_from_driftwise():
         assert not re.search(r"^\s*(from|import) .*driftwise", path.read_text(), re.MULTILINE), path
 
 
-@pytest.mark.parametrize("rows", [13, 300, 2051, 4500])
-def test_neighbours(rows):
+@pytest.mark.parametrize("rows, noise", [(13, 0), (300, 0), (2051, 0), (4500, 0), (300, 90)])
+def test_neighbours(rows, noise):
     (raw, labels), model = (
         stream(rows + 1),
         driftwise.Classifier("auto:label_history=false,families=neighbours"),
     )
+    raw, width = (
+        np.hstack([raw, np.random.default_rng(1).normal(size=(rows + 1, noise))]),
+        3 + noise,
+    )
     model.learn_many(raw[:-1], labels[:-1])
     model.predict_one(dict(enumerate(raw[-1])))
     shown, family = expert_inputs(model), learner_of(model).families[0]
-    agreeing, disagreeing = family.number_gaps[:, :3] / (family.pair_mass[:, None] + 1e-9) + 0.05
+    agreeing, disagreeing = (
+        family.number_gaps[:, :width] / (family.pair_mass[:, None] + 1e-9) + 0.05
+    )
     relevances = 0.3 + np.maximum(disagreeing / agreeing - 1, 0)
     expected = experts.neighbour_votes(
-        raw[:-1], labels[:-1], raw[-1], shown.row.inverse_spreads[:3], relevances
+        raw[:-1], labels[:-1], raw[-1], shown.row.inverse_spreads[:width], relevances
     )
     np.testing.assert_allclose(shown.votes, expected, atol=1e-3)
 
@@ -132,7 +138,9 @@ def test_trees(rows):
             while moments[-1] <= rows:
                 moments.append(
                     moments[-1]
-                    + max(min(moments[-1], plan.window) // (plan.trees * plan.refits_a_window), 1)
+                    + max(
+                        int(min(moments[-1], plan.window) / (plan.trees * plan.refits_a_window)), 1
+                    )
                 )
             grown_at = [moments[:-1][tree :: plan.trees][-1] for tree in range(plan.trees)]
             expected = experts.forest_vote(forest, plan, raw[:rows], labels[:rows], grown_at, x)

@@ -22,7 +22,7 @@ LABEL_RATES = np.array([0.5, 0.15, 0.04, 0.01])
 CONTEXT_LENGTHS = (1, 2, 4, 7)
 NEIGHBOUR_WINDOWS = (16, 64, 256, 2048)
 Plan = namedtuple("Plan", "trees window memory refits_a_window")
-FORESTS = (Plan(3, 96, 48, 1), Plan(4, 512, 250, 2), Plan(10, 4096, 3000, 1))
+FORESTS = (Plan(3, 96, 48, 0.5), Plan(4, 512, 250, 0.5), Plan(10, 4096, 3000, 0.5))
 TREE_SHRINKAGE = 1.5
 MIXER_RATES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.003, 0.03])
 MIXER_EARLY_RATES = np.array([0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.5, 0.5])
@@ -115,6 +115,8 @@ def label_votes(_, outcomes):
 
 def neighbour_votes(past, outcomes, x, inverse_spreads, relevances):
     """For one row, given each feature's learned relevance."""
+    while np.count_nonzero(relevances) > 32:
+        relevances = relevances * (relevances >= relevances[relevances > 0].mean())
     distances = (np.minimum(np.abs(past - x) * inverse_spreads, 6) * relevances).sum(1)[::-1]
     votes = []
     for window in NEIGHBOUR_WINDOWS:

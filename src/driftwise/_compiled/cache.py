@@ -153,6 +153,7 @@ def _source_digest(module: str) -> str | None:
     return None
 
 
+@functools.cache
 def _imported_by(module: str) -> list[str]:
     found = []
     for origin, names in _IMPORT.findall(_source(module).decode()):

@@ -167,7 +167,7 @@ class Ensemble(Learner):
         if inputs.is_quantity and self.unit == 0:
             row.answer[0] = row.centre
             return
-        _fill_inputs(self, row)
+        _fill_inputs(self, row, False)
         for index in range(len(self.families)):
             self.families[index].predict(inputs)
             record(inputs, first_expert)
@@ -206,7 +206,7 @@ class Ensemble(Learner):
             self.class_weights[row.label] += row.weight
             seen = self.class_rows[row.label] = self.class_rows[row.label] + 1
             self.lone_classes += (seen == 1) - (seen == 2)
-        _fill_inputs(self, row)
+        _fill_inputs(self, row, row.fresh)
         _teach_refiners(self)
         update_mixer(self.mixer, inputs)
         for index in range(len(self.families)):
@@ -264,9 +264,9 @@ def _teach_refiners(model: Ensemble) -> None:
 
 
 @inlined
-def _fill_inputs(model: Ensemble, row: Row) -> None:
+def _fill_inputs(model: Ensemble, row: Row, has_bins: bool) -> None:
     inputs = model._inputs
-    for number in range(row.number_count):
+    for number in range(0 if has_bins else row.number_count):
         place = int(clip(row.numbers[number] * _BINS_A_SPREAD + _CENTRE_BIN, 0.0, BINS - 2.0))
         inputs.bins[number] = number * BINS + (place if row.present[number] else BINS - 1)
     if inputs.is_quantity:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftwise._compiled.kernel import inlined
-from driftwise._compiled.lanes import LANES, load, store
+from driftwise._compiled.lanes import LANES, load, store, with_lane
 from driftwise._compiled.state import Floats, Floats2, Floats3, Longs, compiled, floats
 from driftwise._contract.learner import Setup
 from driftwise._learners.auto.family import TINY, ExpertInputs, Family, lanes_of, weighted_rate
@@ -51,15 +51,14 @@ class Labels(Family):
             votes[0, _SMOOTH_TREND] = (1 + _TREND_GAIN) * quick - _TREND_GAIN * slow
             return
         for label in range(inputs.row.classes):
-            level = (1 - _PRIOR_SHARE) * load(self.levels, label)
-            store(votes, label, level + _PRIOR_SHARE * inputs.priors[label])
-        for index in range(len(CONTEXT_LENGTHS)):
-            line = self.followers[index, self.contexts[index]]
-            trust = line[0] / (line[0] + 1)
-            for label in range(inputs.row.classes):
-                votes[label, _FIRST_CONTEXT + index] = (
-                    trust * line[1 + label] + (1 - trust) * inputs.priors[label]
-                )
+            prior = inputs.priors[label]
+            lanes = (1 - _PRIOR_SHARE) * load(self.levels, label) + _PRIOR_SHARE * prior
+            for index in range(len(CONTEXT_LENGTHS)):
+                line = self.followers[index, self.contexts[index]]
+                trust = line[0] / (line[0] + np.float32(1))
+                vote = prior + trust * (line[1 + label] - prior)
+                lanes = with_lane(lanes, _FIRST_CONTEXT + index, vote)
+            store(votes, label, lanes)
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
