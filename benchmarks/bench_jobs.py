@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from common import COMMAND, HERE, JOBS, SMS, WORK, geometric_mean, process, publish
 from held_out_jobs import HELD_OUT, held_out_path, practitioner
+from text_jobs import TEXT_JOBS
 
 import driftwise
 
@@ -77,6 +78,11 @@ def jobs():
 
 def held_out_jobs():
     _compare("held-out-jobs", HERE / "held_out_jobs.py", [held_out_path(one) for one in HELD_OUT])
+
+
+def text_jobs():
+    paths = [held_out_path(name, make) for name, make in TEXT_JOBS.items()]
+    _compare("text-jobs", HERE / "text_jobs.py", paths)
 
 
 def job_parts():
@@ -199,7 +205,7 @@ def live_cards(rate=500, seconds=60):
     publish("live-cards", header, [[f"{len(events):,} events at {rate:,} a second", *figures]])
 
 
-PARTS = [jobs, held_out_jobs, job_parts, text, job_memory, live_cards]
+PARTS = [jobs, held_out_jobs, text_jobs, job_parts, text, job_memory, live_cards]
 
 if __name__ == "__main__":
     print(json.dumps(ours(*sys.argv[1:])))

@@ -101,7 +101,7 @@ def stored_state(model):
 
 
 def learner_of(model):
-    return model._models.engines[""][0].machine.learner
+    return model._models.engines_of("")[0].machine.learner
 
 
 def expert_inputs(model):

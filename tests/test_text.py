@@ -216,3 +216,20 @@ def test_a_version_1_model_keeps_its_encoding():
     derived = {name: value for name, value in features.items() if name.endswith("of departs")}
     assert derived == {"hour of departs": "20h", "weekday of departs": "Sun"}
     assert row.text == b""
+
+
+def test_the_trees_use_the_length_of_a_text_and_credit_the_text():
+    """Texts of a middling length are positive, which no sum over their words can tell."""
+    generator = np.random.default_rng(0)
+    lengths = generator.integers(4, 16, 4000)
+    texts = [
+        " ".join(f"word{chr(97 + k)}" for k in generator.integers(26, size=n)) for n in lengths
+    ]
+    frame = pd.DataFrame({"title": texts, "y": (lengths > 7) & (lengths < 12)})
+    frame["noise"] = generator.normal(size=len(frame))
+    frame["at"] = pd.date_range("2024-01-01", periods=len(frame), freq="min")
+    result = driftwise.evaluate(frame, "y", time="at", predictions=True)
+    said = result.predictions.column("prediction").to_numpy(zero_copy_only=False)
+    assert np.mean(said[-1000:] != frame.y[-1000:]) < 0.05
+    first = result.models[0]["importance"][0]
+    assert first["column"] == "title" and first["share"] > 0.5

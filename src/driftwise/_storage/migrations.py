@@ -253,6 +253,8 @@ def _from_2_to_3(saved: Saved) -> Saved:
     for model in manifest["models"]:
         if model["name"] == "monitored":  # a bound on all its mistakes cannot start midway
             model["options"] |= {"has_bound": False}
+        elif model["name"] in ("auto", "fast"):
+            model["options"] |= {"revision": 1}
     return Saved(manifest, [*map(_engine_2_to_3, engines), ledger])
 
 

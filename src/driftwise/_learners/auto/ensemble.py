@@ -58,6 +58,9 @@ class AutoOptions(ModelOptions):
     )
     history: bool = option(True, bool, "give the boosted trees features made from earlier rows")
     guarded: bool = option(True, bool, "keep a quantity near past targets; doubt a class seen once")
+    revision: int = option(
+        2, int, "of the experts and the words; models from earlier releases have 1", bounds="[1, 2]"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -62,6 +62,7 @@ class Neighbours(Family):
     pair_mass: Floats
     _relevances: Floats
     _chosen: Ints
+    _most_numbers: int
     _distances: Floats
     _nearest: Floats
     _places: Floats
@@ -77,6 +78,7 @@ class Neighbours(Family):
         self.slot_gaps = floats(2, shape.categories)
         self.pair_mass = floats(2)
         self._relevances = floats(shape.numbers)
+        self._most_numbers = _MOST_NUMBERS if setup.options.revision > 1 else shape.numbers
         self._chosen = np.zeros(shape.numbers, np.int32)
         self._distances = floats(CAPACITY + _SCAN)
         self._nearest, self._places = floats(2, 2 * LANES)
@@ -126,7 +128,7 @@ def _choose_numbers(family: Neighbours, count: int) -> int:
     for number in range(count):
         chosen[number] = number
         relevances[number] = _relevance(family, family.number_gaps, number)
-    while count > _MOST_NUMBERS:
+    while count > family._most_numbers:
         mean, kept = 0.0, 0
         for number in chosen[:count]:
             mean += relevances[number]

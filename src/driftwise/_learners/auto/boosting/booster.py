@@ -77,6 +77,7 @@ class Booster(Refiner):
     class_counts: Doubles
     class_chances: Doubles
     _has_level: bool
+    _has_text: bool
     _keeps_levels: bool
     _inputs: Floats
     _scores: Doubles
@@ -86,6 +87,7 @@ class Booster(Refiner):
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self._task = setup.task
+        self._has_text = setup.shape.text > 0 and setup.options.revision > 1
         self._has_level = setup.options.history and setup.options.label_history
         self._keeps_levels = setup.task.is_additive
         self._levels: tuple[float, ...] = ()  # of the quantiles that are fitted, if any
@@ -244,7 +246,7 @@ class Booster(Refiner):
 def _gather(booster: Booster, inputs: ExpertInputs) -> tuple[float, float]:
     """Fill in the trees' inputs, and give the level and scale of a quantity."""
     level, scale = _gather_answers(booster, inputs.row, inputs.is_quantity)
-    if _describes_text(inputs):
+    if _describes_text(booster, inputs):
         notes, text, length = inputs.row.notes, inputs.row.text, 0
         moved = notes[0, WORD_NOTES + 1] - notes[0, WORD_NOTES]
         if not inputs.is_quantity:
@@ -259,9 +261,9 @@ def _gather(booster: Booster, inputs: ExpertInputs) -> tuple[float, float]:
 
 
 @inlined
-def _describes_text(inputs: ExpertInputs) -> bool:
-    if not len(inputs.row.text) or inputs.is_quantity:
-        return len(inputs.row.text) > 0
+def _describes_text(booster: Booster, inputs: ExpertInputs) -> bool:
+    if not booster._has_text or inputs.is_quantity:
+        return booster._has_text
     return bool(inputs.row.classes > 1 and inputs.priors[0] + inputs.priors[1] > _TWO_CLASSES_SHARE)
 
 
@@ -341,6 +343,6 @@ def _note_effects(booster: Booster, inputs: ExpertInputs, unit: float) -> None:
         output, sign = (0, 2 * index - 1) if len(classes) == 2 else (index, 1)
         for feature in range(len(row.derived) if label < len(row.effects) else 0):
             row.effects[label, feature] = sign * unit * effects[output, STACKED + feature]
-        if label < len(row.effects) and _describes_text(inputs):
+        if label < len(row.effects) and _describes_text(booster, inputs):
             of_text = effects[output, _TEXT_SCORE] + effects[output, _TEXT_LENGTH]
             row.effects[label, -1] += sign * unit * of_text
