@@ -12,7 +12,7 @@ from helpers import stored_state
 from make_fixtures import FIXTURES, stored_names
 
 import driftwise
-from driftwise._engine import loop
+from driftwise._compiled.state import State
 from driftwise._learners.baselines import Majority
 from driftwise._storage import migrations, model_file
 from driftwise._storage.layout import Saved
@@ -72,7 +72,7 @@ def test_a_field_is_added_with_a_migration_of_a_few_lines(tmp_path, monkeypatch)
     driftwise.save(model, tmp_path / "old.dw")
 
     added = {"rows": np.zeros((), np.int64), "extra": np.full(3, 7.0)}
-    monkeypatch.setattr(Majority, "own_arrays", lambda own: loop.State.own_arrays(own) | added)
+    monkeypatch.setattr(Majority, "own_arrays", lambda own: State.own_arrays(own) | added)
     with pytest.raises(driftwise.InputError, match=r"learner\.rows"):
         driftwise.load(tmp_path / "old.dw")
 

@@ -18,7 +18,8 @@ from driftwise._compiled.cache import KernelCache, cache_root, writable_folder
 from driftwise._compiled.kernel import callback
 from driftwise._compiled.state import State, compiled_methods
 from driftwise._contract.task import Task
-from driftwise._engine.loop import Machine, replay
+from driftwise._engine.loop import replay
+from driftwise._engine.machine import Machine
 from driftwise._features.history.stage import HistoryStage
 from driftwise._learners.auto.boosting.booster import Booster
 from driftwise._learners.auto.ensemble import FAMILIES, Ensemble

@@ -18,7 +18,8 @@ from driftwise._contract.forecast import AT_ONCE
 from driftwise._contract.learner import NATIVE_FEATURES, NO_FEATURES, Names, Setup, Shape
 from driftwise._contract.task import Task
 from driftwise._engine.compiling import compile_together
-from driftwise._engine.loop import FOR_LABEL, FOR_ROW, Machine, bring_label, replay
+from driftwise._engine.loop import FOR_LABEL, FOR_ROW, bring_label, replay
+from driftwise._engine.machine import Machine
 from driftwise._engine.pending import DUE, is_full
 from driftwise._engine.rewinding import rewind
 from driftwise._engine.rows import Rows

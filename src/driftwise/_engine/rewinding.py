@@ -4,7 +4,7 @@ import numpy as np
 
 from driftwise._contract.forecast import FORECAST_TYPE
 from driftwise._contract.learner import ROW_CLOCK
-from driftwise._engine.loop import Machine
+from driftwise._engine.machine import Machine
 from driftwise._engine.pending import DUE, ORDER, SLOT, Pending
 
 

@@ -9,7 +9,7 @@ from driftwise._compiled.state import Doubles, Doubles2
 from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import POSITIVE_CODE
 from driftwise._contract.forecast import FORECAST_TYPE
-from driftwise._engine.loop import Machine
+from driftwise._engine.machine import Machine
 from driftwise._monitor.metrics import timeline as column
 from driftwise._monitor.risk.case import INTERVAL_REACH, SET_REACH
 from driftwise._monitor.risk.classes import ClassAssessor

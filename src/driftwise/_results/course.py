@@ -9,7 +9,7 @@ import numpy as np
 from driftwise._compiled.state import Doubles, Doubles2, Doubles3
 from driftwise._contract.cells import HASH_MASK, are_categories
 from driftwise._engine.engine import Engine
-from driftwise._engine.loop import Machine
+from driftwise._engine.machine import Machine
 from driftwise._io.encoder import Encoder
 from driftwise._io.parsing.labels import identity_of
 from driftwise._io.parsing.times import is_calendar

@@ -1,7 +1,6 @@
 """A table of events, each of an entity and a time."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -25,13 +24,10 @@ from driftwise._intake.related.entities import NO_ENTITY
 from driftwise._intake.related.feed import feed_faults, longest_silence, rising_columns
 from driftwise._intake.related.reader import STEPS, Link
 from driftwise._intake.related.table import Column, Found, RelatedTable, RowsAt
-from driftwise._io.encoder import placed_errors
-from driftwise._io.parsing.names import resolved_column
 from driftwise._io.parsing.remarks import Remarks
 
 _KEPT_ENTITIES = ENTITIES // 2  # past so many, those that have been quiet longest are forgotten
 _FEWEST_BACKDATED = 50
-_LEFT_OUT = "the event is left out"
 
 
 class EventTable(RelatedTable):
@@ -109,18 +105,10 @@ class EventTable(RelatedTable):
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
         first, known = self.log.size, len(self.reader.columns)
-        for table, numbers in pieces:
-            key, time = (resolved_column(str(one), table.column_names) for one in self.link[2:])
-            with placed_errors(key, numbers):
-                entities = self.entities.numbers_of(table.column(key), self.reader.notation, True)
-            remarks.add(key, _LEFT_OUT, False, numbers, entities == NO_ENTITY, "the key is missing")
-            reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
-            with placed_errors(time, numbers):
-                times = self.reader.times(table.column(time), roles, reject)
-            remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
-            cells = self.reader.cells(table, numbers, roles)
-            remarks.rows += len(numbers)
-            kept = (entities != NO_ENTITY) & (times != NO_TIME)
+        for piece in pieces:
+            entities, times, kept = self.reader.place_events(piece, self.entities, roles, remarks)
+            cells = self.reader.cells(piece.table, piece.numbers, roles)
+            remarks.rows += len(piece.numbers)
             self.log.append(entities[kept], times[kept], cells[kept])
         times = self.log.chains.times[first : self.log.size]
         if not len(times):

@@ -1,5 +1,6 @@
 """A related table's columns as cells, by the same rules as the rows' own."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -15,15 +16,20 @@ from driftwise._compiled.state import Doubles, Doubles2, Flags, Longs
 from driftwise._config.reading import ReadOptions
 from driftwise._config.roles import Roles
 from driftwise._contract.learner import NO_TIME
+from driftwise._intake.pieces import Piece
+from driftwise._intake.related.entities import NO_ENTITY, Entities
 from driftwise._io.encoder import placed_errors
 from driftwise._io.parsing.ages import Ages, RowTimes
 from driftwise._io.parsing.columns import ColumnReader, Reject
 from driftwise._io.parsing.local_times import label_times
 from driftwise._io.parsing.names import find_column, is_among, resolved_column
 from driftwise._io.parsing.notation import Notation
+from driftwise._io.parsing.remarks import Remarks
 from driftwise._io.parsing.times import NO_ZONE, NOT_A_DATE, Written
-from driftwise._io.parsing.timing import Timing
+from driftwise._io.parsing.timing import Timing, zone_of
 from driftwise._io.parsing.zones import offsets_at
+
+_LEFT_OUT = "the event is left out"
 
 # How times are written. Of a single row, it may be known only that its time is a date.
 STEPS, UNZONED, ZONED, DATES = "steps", "no zone", "zoned", "dates"
@@ -196,8 +202,22 @@ class RelatedReader:
         writing = writing_of(written)
         check_alike(writing, self.writing, "its earlier ones", roles)
         self.writing = self.writing or writing
-        zone = zone_named(roles.timezone) if roles.timezone else None
-        return label_times(written, zone, np.full(len(written.times), NO_TIME))
+        return label_times(written, zone_of(roles), np.full(len(written.times), NO_TIME))
+
+    def place_events(
+        self, piece: Piece, entities: Entities, roles: Roles, remarks: Remarks
+    ) -> tuple[Longs, Longs, Flags]:
+        """Each event's entity and time, and whether it has both."""
+        table, numbers = piece
+        key, time = (resolved_column(str(one), table.column_names) for one in self.link[2:])
+        with placed_errors(key, numbers):
+            owners = entities.numbers_of(table.column(key), self.notation, True)
+        remarks.add(key, _LEFT_OUT, False, numbers, owners == NO_ENTITY, "the key is missing")
+        reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
+        with placed_errors(time, numbers):
+            times = self.times(table.column(time), roles, reject)
+        remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
+        return owners, times, (owners != NO_ENTITY) & (times != NO_TIME)
 
     def at_midnight(self, times: Longs, roles: Roles) -> Flags:
         if roles.timezone:

@@ -47,7 +47,7 @@ def _no_time(key: str) -> tuple[int, int]:
     return NO_TIME, NO_TIME
 
 
-def _zone_of(roles: Roles) -> ZoneInfo | None:
+def zone_of(roles: Roles) -> ZoneInfo | None:
     return zone_named(roles.timezone) if roles.timezone else None
 
 
@@ -125,7 +125,7 @@ class Timing:
             time, offset = parts_reader(self.reader)(list(map(scalar, parts)))
         if time == NO_TIME and learns:
             return self._in_place_of_no_time(key)
-        return self.zones.place_one(time, offset, _zone_of(roles), key, learns)
+        return self.zones.place_one(time, offset, zone_of(roles), key, learns)
 
     def written(self, parts: list[pa.ChunkedArray], reject: Reject) -> Written:
         if len(parts) == 1:
@@ -152,7 +152,7 @@ class Timing:
             reject(wrong, problem)
 
         written = self.written(parts, reject_and_keep)
-        times, local_times = self.zones.place(written, _zone_of(roles), key_of, learns)
+        times, local_times = self.zones.place(written, zone_of(roles), key_of, learns)
         if learns and (gaps := times == NO_TIME).any():
             note_gaps(gaps & ~are_bad, "the time is missing")
             times, local_times = _filled(times, local_times, key_of, self.latest)
@@ -197,7 +197,7 @@ class Timing:
         are_bare = self._are_bare(written, column) & self.has_clocks
         written = Written(written.times + (DAY - 1) * are_bare, written.offsets)
         if roles.timezone:
-            dues = label_times(written, _zone_of(roles), times)
+            dues = label_times(written, zone_of(roles), times)
         else:
             dues = self._on_rows_clock(written, are_bare, times, local, note)
         gather(
@@ -252,7 +252,7 @@ class Timing:
 
     def order(self, parts: list[pa.ChunkedArray], roles: Roles, key_of: KeyOfRow) -> Longs:
         """Rows with one time keep their order, and a row with none stays after the one before."""
-        times = times_to_sort_by(self.written(parts, overlook), _zone_of(roles), key_of)
+        times = times_to_sort_by(self.written(parts, overlook), zone_of(roles), key_of)
         if (times == NO_TIME).any():
             times, _ = _filled(times, times, key_of, _no_time)
         return np.argsort(times, kind="stable")

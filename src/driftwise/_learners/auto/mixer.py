@@ -274,9 +274,10 @@ def _update_weights(mixer: Mixer, rate: Lanes, balance: float) -> None:
     gradients = mixer._gradients
     weights = mixer.weights
     experts = mixer.experts
-    squares = spread(TINY)
-    for expert in range(experts):
-        squares += load(gradients, expert) * load(gradients, expert)
+    squares, others = spread(TINY), spread(0)
+    for expert in range(experts):  # the two sums take turns, so that neither waits for the other
+        squares, others = others + load(gradients, expert) * load(gradients, expert), squares
+    squares += others
     size = load(mixer.gradient_size, 0)
     size += max(1 / mixer.updates, _GRADIENT_DECAY * balance) * (squares - size)
     store(mixer.gradient_size, 0, size)

@@ -63,9 +63,9 @@ class Statistics(Family):
         precisions = self._precisions
         numbers = row.numbers
         number_count = row.number_count
-        temper = min(
-            1.0, np.sqrt(_INDEPENDENT_FEATURES / max(number_count + row.category_count, 1))
-        )
+        temper = 1.0
+        if number_count + row.category_count > _INDEPENDENT_FEATURES:
+            temper = np.sqrt(_INDEPENDENT_FEATURES / (number_count + row.category_count))
         for number in range(number_count):
             variance = load(self.variances, number) + _VARIANCE_FLOOR
             store(precisions, number, 0.5 * row.present[number] / variance)

@@ -11,6 +11,7 @@ SCORE_BINS, KEY_SCORE_BINS = 64, 32  # the bins are most of what a key keeps for
 RANKED_CODE = 1  # unless a class is positive: the second to be met, which is usually the rarer
 GIVEN, BELOW, AT_MOST, FINITE, PINBALL, QUANTILE_PARTS = range(6)  # for each level
 _WIDEST = 2.7  # the bins are even in asinh of half the log-odds, and reach odds of three million
+_LOWER_EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.linspace(-_WIDEST, _WIDEST, SCORE_BINS + 1))))
 
 
 class Outcome(State):
@@ -54,9 +55,11 @@ def judge_quantiles(outcome: Outcome, row: Row, target: float) -> None:
 
 @inlined
 def bin_of(chance: float) -> int:
-    log_odds = np.log((chance + 1e-12) / (1 - chance + 1e-12))
-    place = (np.arcsinh(log_odds / 2) / _WIDEST + 1) * SCORE_BINS / 2
-    return int(min(max(place, 0.0), SCORE_BINS - 1.0))
+    place, step = 0, SCORE_BINS // 2
+    while step:  # a search costs less than the logarithms
+        place += step * (chance >= _LOWER_EDGES[place + step])
+        step //= 2
+    return place
 
 
 @inlined

@@ -183,17 +183,18 @@ def note_arrival(recent: Recent, forecast: ForecastRecord) -> None:
     recent.latest = max(
         recent.latest, forecast.local_time if recent.is_dated else forecast.row_number
     )
-    while _stretch_of(recent, forecast) >= len(recent.sums):
+    stretch = _stretch_of(recent, forecast)
+    while stretch >= len(recent.sums):
         filled = rows = 0.0
         for sums in recent.sums:
             filled += sums[ROWS] > 0
             rows += sums[ROWS]
         is_short = recent.width < (DAY if recent.is_dated else _LONG_ROWS)
         is_sparse = filled < _FEWEST_FILLED or (rows < _FEWEST_ROWS and not recent._is_keyed)
-        surplus = _stretch_of(recent, forecast) - len(recent.sums) * 7 // 8
-        _move(recent, is_short or is_sparse, surplus)
-    if _stretch_of(recent, forecast) >= 0:
-        recent.sums[_stretch_of(recent, forecast), ROWS] += 1
+        _move(recent, is_short or is_sparse, stretch - len(recent.sums) * 7 // 8)
+        stretch = _stretch_of(recent, forecast)
+    if stretch >= 0:
+        recent.sums[stretch, ROWS] += 1
 
 
 @kernel

@@ -12,10 +12,9 @@ from driftwise._base.errors import InputError, shown
 from driftwise._compiled.state import Doubles, Ints, Longs
 from driftwise._config.settings import Settings
 from driftwise._contract.cells import LARGEST_NUMBER
-from driftwise._contract.learner import NO_TIME
 from driftwise._intake.notices import time_words
 from driftwise._intake.pieces import numbered
-from driftwise._intake.related.entities import NO_ENTITY, Entities
+from driftwise._intake.related.entities import Entities
 from driftwise._intake.related.reader import STEPS, UNZONED, Link, RelatedReader
 from driftwise._io.encoder import placed_errors
 from driftwise._io.parsing.columns import ColumnReader
@@ -25,7 +24,6 @@ from driftwise._io.parsing.remarks import Remarks
 from driftwise._io.parsing.role_columns import read_numbers
 from driftwise._io.sources.source import Source
 
-_LEFT_OUT = "the event is left out"
 _STRAY_SHARE, _STRAY_EVENTS = 0.02, (3, 200)  # so many at either end may have mistyped times
 _STRAY_GAPS, _SHORTEST_STRAY = 4, 14 * DAY  # if a gap so much longer than any other parts them
 
@@ -65,18 +63,12 @@ def read_log(source: Source, asked: Settings) -> Log:
     summed = ColumnReader(run.sum or "", reader.notation, asked.read.decimal, use=AS_NUMBER)
     parts: tuple[list[Any], ...] = [], [], []
     kinds = set()
-    for table, numbers in numbered(source.tables()):
+    for piece in numbered(source.tables()):
+        table, numbers = piece
         reader.notation.origin, names = source.origin, table.column_names
-        title, time = (resolved_column(str(one), names) for one in (run.entity, roles.time))
-        with placed_errors(title, numbers):
-            owners = entities.numbers_of(table.column(title), reader.notation, True)
+        title = resolved_column(str(run.entity), names)
+        owners, times, kept = reader.place_events(piece, entities, roles, remarks)
         kinds.add(table.column(title).type)
-        remarks.add(title, _LEFT_OUT, False, numbers, owners == NO_ENTITY, "it has no entity")
-        reject = functools.partial(remarks.add, time, "the time is skipped", True, numbers)
-        with placed_errors(time, numbers):
-            times = reader.times(table.column(time), roles, reject)
-        remarks.add(time, _LEFT_OUT, False, numbers, times == NO_TIME, "it has no time")
-        kept = (owners != NO_ENTITY) & (times != NO_TIME)
         parts[0].append(owners[kept].astype(np.int32))
         parts[1].append(times[kept])
         if run.sum:
