@@ -91,3 +91,12 @@ def test_migrations_import_no_learner():
     tree = ast.parse(Path(migrations.__file__).read_text())
     modules = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     assert {name for name in modules if "driftwise" in name} == {"driftwise._storage.layout"}
+
+
+def test_an_older_model_takes_the_new_revision_as_a_challenger(tmp_path):
+    folder, path = FIXTURES / "v2" / "used" / "auto", tmp_path / "model.dw"
+    options = {"resume": folder / "model.dw", "model": ["auto", "auto:revision=2"], "save": path}
+    result = driftwise.evaluate(folder / "next.csv.gz", **options)
+    assert [one["name"] for one in result.to_dict()["challengers"]] == ["auto:revision=2"]
+    driftwise.promote(path, model="auto:revision=2")
+    assert driftwise.load(path)._models.specs[0].options.revision == 2

@@ -120,6 +120,7 @@ def test_neighbours(rows, noise):
         raw[:-1], labels[:-1], raw[-1], shown.row.inverse_spreads[:width], relevances
     )
     np.testing.assert_allclose(shown.votes, expected, atol=1e-3)
+    assert experts.are_measured(relevances).all() == (not noise)
 
 
 @pytest.mark.parametrize("rows", [150, 4700])

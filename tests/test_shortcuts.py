@@ -65,3 +65,30 @@ def test_baselines_beside_a_model_keep_their_figures_and_promises():
             assert baseline[name] == pytest.approx(alone.models[0][name])
         assert baseline["mean_risk"] == pytest.approx(baseline["error"], abs=0.02)
         assert all(entry["held"] for entry in baseline["audit"])
+
+
+def clusters(columns, constants):
+    generator = np.random.default_rng(0)
+    kinds = generator.integers(60, size=3000)
+    places = generator.normal(size=(60, columns))[kinds]
+    cells = places + 1.2 * generator.normal(size=places.shape)
+    table = pd.DataFrame(np.c_[cells, np.zeros((len(cells), constants))]).add_prefix("x")
+    return table.assign(y=kinds % 2 == 0)
+
+
+@pytest.mark.parametrize("columns, constants", [(33, 0), (40, 0), (20, 60)])
+def test_neighbours_leave_out_no_number_where_all_matter_alike(columns, constants):
+    specs = [f"auto:families=neighbours,revision={revision}" for revision in (2, 1)]
+    own, whole = driftwise.evaluate(clusters(columns, constants), "y", model=specs).models[:2]
+    assert own["log_loss"] < 1.02 * whole["log_loss"]
+
+
+def test_a_model_that_came_late_is_not_judged_on_no_rows(tmp_path):
+    table, path = driftwise.simulate("abrupt", rows=33_100).table, tmp_path / "model.dw"
+    driftwise.evaluate(table[:33_030], "target", model="sgd", save=path)
+    driftwise.evaluate(table[33_030:], resume=path, model=["sgd", "fast"], save=path)
+    driftwise.promote(path, model="fast")
+    result = driftwise.inspect(path)
+    assert "fast is too new to be compared" in str(result)
+    result.report(tmp_path / "page.html")
+    assert "too new to compare" in (tmp_path / "page.html").read_text()

@@ -218,14 +218,16 @@ def test_a_version_1_model_keeps_its_encoding():
     assert row.text == b""
 
 
-def test_the_trees_use_the_length_of_a_text_and_credit_the_text():
+@pytest.mark.parametrize("first_label", [None, "stray"])
+def test_the_trees_use_the_length_of_a_text_and_credit_the_text(first_label):
     """Texts of a middling length are positive, which no sum over their words can tell."""
     generator = np.random.default_rng(0)
     lengths = generator.integers(4, 16, 4000)
     texts = [
         " ".join(f"word{chr(97 + k)}" for k in generator.integers(26, size=n)) for n in lengths
     ]
-    frame = pd.DataFrame({"title": texts, "y": (lengths > 7) & (lengths < 12)})
+    frame = pd.DataFrame({"title": texts, "y": np.where(abs(lengths - 9.5) < 2, "fit", "unfit")})
+    frame.loc[0, "y"] = first_label or frame.y[0]
     frame["noise"] = generator.normal(size=len(frame))
     frame["at"] = pd.date_range("2024-01-01", periods=len(frame), freq="min")
     result = driftwise.evaluate(frame, "y", time="at", predictions=True)

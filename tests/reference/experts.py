@@ -113,10 +113,28 @@ def label_votes(_, outcomes):
             followers[context] = visits, chances + (np.eye(2)[label] - chances) / visits
 
 
+def are_measured(relevances):
+    """Whole grades go, lowest first; of the first that cannot, as many as its mean size allows."""
+
+    def grade_of(values):
+        fraction, exponent = np.frexp(values)
+        return 8 * exponent + np.floor(16 * fraction)
+
+    grades, squares, kept = grade_of(relevances), relevances**2, np.ones(len(relevances), bool)
+    typical = relevances @ squares / squares.sum()
+    for grade in np.unique(grades[grades < grade_of(0.6 * typical)]):
+        members = np.flatnonzero(grades == grade)
+        left = 0.25 * squares.sum() - squares[~kept].sum()
+        count = max(int(min(kept.sum() - 32, left / squares[members].mean())), 0)
+        kept[members[:count]] = False
+        if count < len(members):
+            break
+    return kept
+
+
 def neighbour_votes(past, outcomes, x, inverse_spreads, relevances):
     """For one row, given each feature's learned relevance."""
-    while np.count_nonzero(relevances) > 32:
-        relevances = relevances * (relevances >= relevances[relevances > 0].mean())
+    relevances = relevances * are_measured(relevances)
     distances = (np.minimum(np.abs(past - x) * inverse_spreads, 6) * relevances).sum(1)[::-1]
     votes = []
     for window in NEIGHBOUR_WINDOWS:

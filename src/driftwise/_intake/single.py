@@ -68,6 +68,7 @@ class SingleRows(Intake):
         self._codes_by_label: dict[tuple[type, Any], float] = {}
         self._is_foreign = False
         self._explain = 0
+        self._plain_row: Features | None = None
         self._allocate()
 
     def _allocate(self) -> None:
@@ -118,12 +119,12 @@ class SingleRows(Intake):
             return False
         values, held, self._plain_values = tuple(x.values()), self._plain_values, None
         try:
-            if values == held:  # as when `learn_one` follows `predict_one`
+            if x is self._plain_row and values == held:  # as when `learn_one` follows `predict_one`
                 self._plain_values = values
                 return True
             if _NUMBER_TYPES.issuperset(map(type, values)):
                 self._pack(self._cells, 0, *values)
-                self._plain_values = values
+                self._plain_row, self._plain_values = x, values
                 return True
         except (struct.error, OverflowError, TypeError, ValueError):  # or it cannot be compared
             pass

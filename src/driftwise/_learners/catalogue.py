@@ -1,6 +1,7 @@
 """Every model by name, and the specs that choose one: NAME or NAME:key=value,key=value."""
 
 import dataclasses
+import re
 from typing import Any, NamedTuple
 
 from driftwise._base.errors import InputError, shown, unknown
@@ -83,6 +84,9 @@ class Spec:
         """Whether this is the stored model, or what its title has come to mean since."""
         if self.meaning == stored.meaning:
             return True
+        own, theirs = self.meaning[1], stored.meaning[1]
+        if any(own.get(key) != theirs.get(key) for key in re.findall(r"(\w+)\s*=", self.title)):
+            return False  # an option that is spelled out means just that
         try:
             return stored.options.is_compiled and self.meaning == parse_spec(stored.title).meaning
         except InputError:  # a title is not always a spec

@@ -10,6 +10,7 @@ from driftwise._report.sentences import (
     beats_chance,
     days_words,
     finding_words,
+    is_uncompared,
     moment,
     rate_words,
 )
@@ -145,6 +146,9 @@ def _comparison(summary: dict[str, Any]) -> Card | None:
         said = f"is wrong on {figure(lead[name], True)} of rows"
         clause = f"It {said if as_share else f'is off by {figure(lead[name])} on average'}"
         return Card("baseline", question, "Not compared", detail, PLAIN, clause)
+    if is_uncompared(lead, best[name]):
+        detail = "It came later than the simple rules, and has too few rows in common with them."
+        return Card("baseline", question, "Not compared", detail, PLAIN, "It is too new to compare")
     detail = (
         f"than the best simple rule, {model_name(summary, best)}, which is "
         f"{'wrong on' if as_share else 'off by'} {apart([lead[name], best[name]], as_share)[1]}"

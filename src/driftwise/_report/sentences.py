@@ -110,6 +110,12 @@ def _verdict(model: dict[str, Any]) -> str:
     )
 
 
+def is_uncompared(model: dict[str, Any], baseline_loss: float | None) -> bool:
+    """A model that came late shares no whole stretch of rows with the baselines at first."""
+    kappas = [value for name, value in model.items() if name.startswith("kappa_")]
+    return "beats_baselines" in model and bool(baseline_loss) and set(kappas) == {None}
+
+
 def beats_chance(model: dict[str, Any], rare: str) -> tuple[float, float, bool]:
     """The class's average precision, its share of the rows, and whether that is clearly lower."""
     classes = model["classes"]
@@ -189,6 +195,8 @@ def _standing(summary: dict[str, Any]) -> list[str]:
     if rare := rare_class(summary):
         return [_ranking(model, rare) for model in models if "beats_baselines" in model]
     best, noun = min(baselines, key=lambda model: model[key] or 0), MEASURE_TITLES[key]
+    if is_uncompared(models[0], best[key]):
+        return [f"{models[0]['name']} is too new to be compared with the trivial baselines."]
     return [
         f"Over all rows, {model['name']} {_verdict(model)} the "
         f"trivial baselines: its {noun} is {own}, against {other} for {best['name']}."

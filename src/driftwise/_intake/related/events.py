@@ -105,10 +105,12 @@ class EventTable(RelatedTable):
 
     def take(self, pieces: Iterable[Any], roles: Roles, remarks: Remarks) -> list[str]:
         first, known = self.log.size, len(self.reader.columns)
-        for piece in pieces:
-            entities, times, kept = self.reader.place_events(piece, self.entities, roles, remarks)
-            cells = self.reader.cells(piece.table, piece.numbers, roles)
-            remarks.rows += len(piece.numbers)
+        for table, numbers in pieces:
+            entities, times, kept = self.reader.place_events(
+                table, numbers, self.entities, roles, remarks
+            )
+            cells = self.reader.cells(table, numbers, roles)
+            remarks.rows += len(numbers)
             self.log.append(entities[kept], times[kept], cells[kept])
         times = self.log.chains.times[first : self.log.size]
         if not len(times):

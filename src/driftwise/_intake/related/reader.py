@@ -16,7 +16,6 @@ from driftwise._compiled.state import Doubles, Doubles2, Flags, Longs
 from driftwise._config.reading import ReadOptions
 from driftwise._config.roles import Roles
 from driftwise._contract.learner import NO_TIME
-from driftwise._intake.pieces import Piece
 from driftwise._intake.related.entities import NO_ENTITY, Entities
 from driftwise._io.encoder import placed_errors
 from driftwise._io.parsing.ages import Ages, RowTimes
@@ -205,10 +204,9 @@ class RelatedReader:
         return label_times(written, zone_of(roles), np.full(len(written.times), NO_TIME))
 
     def place_events(
-        self, piece: Piece, entities: Entities, roles: Roles, remarks: Remarks
+        self, table: pa.Table, numbers: Longs, entities: Entities, roles: Roles, remarks: Remarks
     ) -> tuple[Longs, Longs, Flags]:
         """Each event's entity and time, and whether it has both."""
-        table, numbers = piece
         key, time = (resolved_column(str(one), table.column_names) for one in self.link[2:])
         with placed_errors(key, numbers):
             owners = entities.numbers_of(table.column(key), self.notation, True)

@@ -30,7 +30,7 @@ class Kalman(Family):
     _process_noises: Floats  # the share of the prior variance that returns with each row
     _prior_variances: Floats
     weights: Floats3  # (class, 1 + number, expert); the first is the bias
-    covariances: Floats3  # shared by the classes
+    covariances: Floats3  # shared by the classes; only the lower triangle is kept up
     _features: Floats
     _gains: Floats2
     _responses: Floats2
@@ -64,11 +64,14 @@ class Kalman(Family):
         size = 1 + min(row.number_count, MAX_NUMBERS)
         variance = spread(0)
         for first in range(size):
-            gain = spread(0)
-            for second in range(size):
-                gain += load(covariances, (first, second)) * features[second]
+            gain = load(covariances, (first, first)) * features[first]
+            for second in range(first):
+                covariance = load(covariances, (first, second))
+                gain += covariance * features[second]
+                store(gains, second, load(gains, second) + covariance * features[first])
             store(gains, first, gain)
-            variance += gain * features[first]
+        for index in range(size):
+            variance += load(gains, index) * features[index]
         curvature = spread(row.weight)
         if not inputs.is_quantity:
             probability = load(self._responses, row.label)
@@ -85,7 +88,7 @@ class Kalman(Family):
         shrink = (1 - process_noise) * curvature * damping
         for first in range(size):
             gain = load(gains, first)
-            for second in range(size):
+            for second in range(first + 1):
                 product = gain * load(gains, second) + TINY_PRODUCT
                 place = (first, second)
                 store(covariances, place, kept * load(covariances, place) - shrink * product)

@@ -1,5 +1,7 @@
 """Nearest neighbours among the latest rows. One pass, newest first, serves every window."""
 
+from typing import Any
+
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
@@ -17,14 +19,18 @@ from driftwise._compiled.lanes import (
     store,
 )
 from driftwise._compiled.numerics import fill, pick, scramble, trailing_zeros
-from driftwise._compiled.state import Floats, Floats2, Ints, compiled, floats
+from driftwise._compiled.state import Doubles2, Floats, Floats2, Ints, compiled, floats
 from driftwise._contract.learner import Row, Setup
 from driftwise._learners.auto.family import RING_PADDING, ExpertInputs, Family, blank_new_lines
 
 WINDOWS = (16, 64, 256, 2048)
 NEIGHBOURS = 10  # more than one set of lanes, and at most two
 CAPACITY = WINDOWS[-1]
-_MOST_NUMBERS = 32  # that are measured; more would cost time, and add little but noise
+# Of more numbers than this, the least relevant are not measured, up to a share of the squares.
+_AMPLE_NUMBERS, _SLIGHT_SHARE = 32, 0.25
+_SLIGHT_RELEVANCE = 0.6  # of a typical one; where all matter alike, none is left out
+_GRADES, _LEAST_GRADED, _FIRST_GRADE = 64, 0.25, 125 * 8  # the last is the bits of the second
+_COUNT, _SQUARES = range(2)
 _SCAN = 8 * LANES  # distances that are screened together, one to a bit
 _LARGEST_GAP = 6.0  # spreads; also the gap between a missing number and any other
 _RELEVANCE_RATE = 0.005
@@ -62,7 +68,8 @@ class Neighbours(Family):
     pair_mass: Floats
     _relevances: Floats
     _chosen: Ints
-    _most_numbers: int
+    _ample_numbers: int
+    _grades: Doubles2  # (count | squares, grade)
     _distances: Floats
     _nearest: Floats
     _places: Floats
@@ -78,7 +85,8 @@ class Neighbours(Family):
         self.slot_gaps = floats(2, shape.categories)
         self.pair_mass = floats(2)
         self._relevances = floats(shape.numbers)
-        self._most_numbers = _MOST_NUMBERS if setup.options.revision > 1 else shape.numbers
+        self._grades = np.zeros((2, _GRADES))
+        self._ample_numbers = _AMPLE_NUMBERS if setup.options.revision > 1 else shape.numbers
         self._chosen = np.zeros(shape.numbers, np.int32)
         self._distances = floats(CAPACITY + _SCAN)
         self._nearest, self._places = floats(2, 2 * LANES)
@@ -111,35 +119,65 @@ class Neighbours(Family):
 
 
 @inlined
-def _relevance(family: Neighbours, gaps: Floats2, feature: int) -> float:
-    """Higher the further apart the feature is in rows that disagree than in rows that agree."""
-    agreeing = gaps[_AGREE, feature] * (1 / (family.pair_mass[_AGREE] + _LEAST_MASS))
-    disagreeing = gaps[_DISAGREE, feature] * (1 / (family.pair_mass[_DISAGREE] + _LEAST_MASS))
-    return float(
-        _LEAST_RELEVANCE
-        + max((disagreeing + _GAP_SMOOTHING) / (agreeing + _GAP_SMOOTHING) - 1, 0.0)
-    )
+def _relevance(family: Neighbours, agreeing: Any, disagreeing: Any) -> Lanes:
+    """Higher the further apart a feature is in rows that disagree than in rows that agree."""
+    agreeing = spread(agreeing) / (family.pair_mass[_AGREE] + _LEAST_MASS) + _GAP_SMOOTHING
+    disagreeing = spread(disagreeing) / (family.pair_mass[_DISAGREE] + _LEAST_MASS) + _GAP_SMOOTHING
+    return _LEAST_RELEVANCE + maximum(disagreeing / agreeing - 1, 0)
 
 
 @inlined
-def _choose_numbers(family: Neighbours, count: int) -> int:
-    """List the numbers that are measured, and say how many. Of many, the less relevant drop out."""
-    chosen, relevances = family._chosen, family._relevances
-    for number in range(count):
-        chosen[number] = number
-        relevances[number] = _relevance(family, family.number_gaps, number)
-    while count > family._most_numbers:
-        mean, kept = 0.0, 0
-        for number in chosen[:count]:
-            mean += relevances[number]
-        mean /= count
-        for number in chosen[:count]:
-            chosen[kept] = number
-            kept += relevances[number] >= mean
-        if kept == count:
-            break
-        count = kept
-    return count
+def _choose_numbers(family: Neighbours, row: Row) -> int:
+    """List the numbers that are measured, and say how many. A constant one adds nothing."""
+    chosen, relevances, count = family._chosen, family._relevances, 0
+    gaps = family.number_gaps
+    for start in range(0, row.number_count, LANES):
+        agreeing, disagreeing = load(gaps, (_AGREE, start)), load(gaps, (_DISAGREE, start))
+        store(relevances, start, _relevance(family, agreeing, disagreeing))
+    for number in range(row.number_count):
+        chosen[count] = number
+        count += row.inverse_spreads[number] > 0
+    return _drop_slightest(family, count) if count > family._ample_numbers else count
+
+
+@inlined
+def _grade_of(relevance: float) -> int:
+    """Eight to a doubling, from the bits of the number."""
+    return min((int(np.float32(relevance).view(np.int32)) >> 20) - _FIRST_GRADE, _GRADES - 1)
+
+
+@kernel
+def _drop_slightest(family: Neighbours, count: int) -> int:
+    """Leave out numbers from the lowest grade up, while they hold little of the whole."""
+    chosen, relevances, grades = family._chosen[:count], family._relevances, family._grades
+    fill(grades[_COUNT], 0)
+    fill(grades[_SQUARES], 0)
+    squares = cubes = 0.0
+    for number in chosen:
+        grade, square = _grade_of(relevances[number]), relevances[number] ** 2
+        grades[_COUNT, grade] += 1
+        grades[_SQUARES, grade] += square
+        squares += square
+        cubes += square * relevances[number]
+    highest = _grade_of(max(_SLIGHT_RELEVANCE * cubes / squares, _LEAST_GRADED))
+    spare, spare_squares, last = float(count - family._ample_numbers), _SLIGHT_SHARE * squares, 0
+    while (
+        last < highest and grades[_COUNT, last] <= spare and grades[_SQUARES, last] <= spare_squares
+    ):
+        spare -= grades[_COUNT, last]
+        spare_squares -= grades[_SQUARES, last]
+        last += 1
+    if last < highest:  # some of this grade can go too
+        spare = min(spare, grades[_COUNT, last] * spare_squares / grades[_SQUARES, last])
+    else:
+        spare = 0.0
+    kept = 0
+    for number in chosen:
+        grade = _grade_of(relevances[number])
+        spare -= grade == last
+        chosen[kept] = number
+        kept += grade > last or (grade == last and spare < 0)
+    return kept
 
 
 @inlined
@@ -164,7 +202,7 @@ def _gaps(term: tuple[Floats, Lanes, Lanes, Lanes], start: int) -> Lanes:
 def _measure(family: Neighbours, inputs: ExpertInputs) -> None:
     """Manhattan distances, with each feature's part weighted by relevance, and capped."""
     row, distances = inputs.row, family._distances
-    count = _choose_numbers(family, row.number_count)
+    count = _choose_numbers(family, row)
     filled_from = family.head // LANES * LANES if family.size < CAPACITY else 0
     for start in range(filled_from, CAPACITY, LANES):
         store(distances, start, 0)
@@ -177,7 +215,8 @@ def _measure(family: Neighbours, inputs: ExpertInputs) -> None:
     for category in range(row.category_count):
         line = family.slots[category]
         value = row.slots[category]
-        cap = _relevance(family, family.slot_gaps, category)
+        gaps = family.slot_gaps
+        cap = _relevance(family, gaps[_AGREE, category], gaps[_DISAGREE, category])
         for start in range(filled_from, CAPACITY, LANES):
             differs = minimum(absolute(load(line, start) - value), 1)
             store(distances, start, load(distances, start) + cap * differs)

@@ -11,6 +11,7 @@ next, since any column that moves slowly could stand in for the label's level.
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
+from driftwise._compiled.lanes import LANES, load, maximum, minimum, sqrt, store
 from driftwise._compiled.numerics import clip, fill, log_odds
 from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs, State, floats
 from driftwise._contract.forecast import (
@@ -60,6 +61,7 @@ class Reasons(State):
     _terms: Doubles  # of each column, for the class in hand
     _effects: Doubles  # of each source
     _places: Longs  # of each number's bin
+    _rates: Floats  # at which those bins' terms learn
 
     def __init__(self, shape: Shape, is_quantity: bool, is_on: bool) -> None:
         self._is_on = is_on
@@ -75,6 +77,7 @@ class Reasons(State):
         self.derived_sizes = np.zeros(shape.derived)
         self.last_label_fits = np.zeros((classes, _FIT_PARTS))
         self._effects = np.zeros(shape.columns + shape.derived + 2)  # then the text, the last label
+        self._rates = floats(shape.numbers)
         self._places = np.zeros(shape.numbers, np.int64)
 
 
@@ -96,14 +99,21 @@ def _own_slot(features: Features, row: Row, category: int) -> int:
     return int(slot) if slot >= 0 and features.column_of_slot[slot] >= 0 else -1
 
 
+@inlined
+def _find_places(reasons: Reasons, row: Row) -> None:
+    for number in range(row.number_count):
+        place = int(clip(row.numbers[number] * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0))
+        place = place if row.present[number] else _BINS - 1
+        reasons._places[number] = number * _TERMS_A_NUMBER + place
+
+
 @kernel
 def _find_effects(reasons: Reasons, features: Features, row: Row, label: int) -> None:
     terms, effects, columns = reasons._terms, reasons._effects, len(reasons._terms)
     fill(terms, 0)
     for number in range(row.number_count):
         value, first = row.numbers[number], number * _TERMS_A_NUMBER
-        place = int(clip(value * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0))
-        place = reasons._places[number] = first + (place if row.present[number] else _BINS - 1)
+        place = reasons._places[number]
         terms[features.column_of_number[number]] += (
             reasons.number_terms[place, label] + value * reasons.number_terms[first + _SLOPE, label]
         )
@@ -160,6 +170,7 @@ def list_reasons(
         return
     # Of two classes only the second is imitated.
     sign = -1 if row.classes == 2 and not label else 1
+    _find_places(reasons, row)
     _find_effects(reasons, features, row, 1 if row.classes == 2 else label)
     effects, columns = reasons._effects, len(reasons._terms)
     for reason in listed:
@@ -196,6 +207,12 @@ def learn_reasons(reasons: Reasons, features: Features, row: Row) -> None:
             sizes[source] *= 1 - rate
     reasons.text_size *= 1 - rate
     reasons.last_label_size *= 1 - rate
+    _find_places(reasons, row)
+    for number in range(row.number_count):
+        reasons._rates[number] = reasons.number_rows[reasons._places[number]]
+    for start in range(0, row.number_count, LANES):  # as `_rate_after` has it
+        rates = _EARLY_RATE / sqrt(load(reasons._rates, start) + 1)
+        store(reasons._rates, start, minimum(maximum(rates, _LEAST_RATE), 1))
     for label in range(row.classes == 2, min(row.classes, len(reasons.intercepts))):
         _find_effects(reasons, features, row, label)
         answer = row.answer[label]
@@ -242,7 +259,7 @@ def _imitate(reasons: Reasons, features: Features, row: Row, label: int, rate: f
     reasons.intercepts[label] += common_rate * (step + error / 4)
     for number in range(row.number_count):
         place, slope = reasons._places[number], number * _TERMS_A_NUMBER + _SLOPE
-        reasons.number_terms[place, label] += step * _rate_after(reasons.number_rows[place])
+        reasons.number_terms[place, label] += step * reasons._rates[number]
         reasons.number_terms[slope, label] += step * common_rate * row.numbers[number]
     for category in range(row.category_count):
         slot = _own_slot(features, row, category)

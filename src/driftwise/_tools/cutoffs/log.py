@@ -63,11 +63,10 @@ def read_log(source: Source, asked: Settings) -> Log:
     summed = ColumnReader(run.sum or "", reader.notation, asked.read.decimal, use=AS_NUMBER)
     parts: tuple[list[Any], ...] = [], [], []
     kinds = set()
-    for piece in numbered(source.tables()):
-        table, numbers = piece
+    for table, numbers in numbered(source.tables()):
         reader.notation.origin, names = source.origin, table.column_names
         title = resolved_column(str(run.entity), names)
-        owners, times, kept = reader.place_events(piece, entities, roles, remarks)
+        owners, times, kept = reader.place_events(table, numbers, entities, roles, remarks)
         kinds.add(table.column(title).type)
         parts[0].append(owners[kept].astype(np.int32))
         parts[1].append(times[kept])

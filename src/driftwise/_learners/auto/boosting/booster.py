@@ -34,9 +34,7 @@ from driftwise._learners.auto.refiner import (
 )
 
 STACKED = 4  # the first inputs are the answer so far, for at most so many classes
-# Where two classes or a quantity leave them free, two of those inputs describe the row's text.
-_TEXT_SCORE, _TEXT_LENGTH = 2, 3
-_TWO_CLASSES_SHARE = 0.98  # so that a stray third label changes no input's meaning
+_TEXT_INPUTS = STACKED + 1  # then how far its text moved each of those, and the length of the text
 FIRST_FIT = 1024  # labels
 # More labels before the next fit, as a share of those so far: while the trees are trusted, for
 # classes and for a quantity, which has seasons to meet; while they are not; and while light.
@@ -78,6 +76,7 @@ class Booster(Refiner):
     class_chances: Doubles
     _has_level: bool
     _has_text: bool
+    _first_derived: int  # among the inputs
     _keeps_levels: bool
     _inputs: Floats
     _scores: Doubles
@@ -88,6 +87,7 @@ class Booster(Refiner):
         super().__init__()
         self._task = setup.task
         self._has_text = setup.shape.text > 0 and setup.options.revision > 1
+        self._first_derived = STACKED + _TEXT_INPUTS * (setup.options.revision > 1)
         self._has_level = setup.options.history and setup.options.label_history
         self._keeps_levels = setup.task.is_additive
         self._levels: tuple[float, ...] = ()  # of the quantiles that are fitted, if any
@@ -97,7 +97,7 @@ class Booster(Refiner):
         self.blend = Blend(setup, TREE_NOTES, 0.0)
         self.examples = Examples()
         self.forest = Forest()
-        self._inputs = np.zeros(STACKED + setup.shape.derived, np.float32)
+        self._inputs = np.full(self._first_derived + setup.shape.derived, np.nan, np.float32)
         self._scores = np.zeros(MOST_CLASSES)
         self._effects = np.zeros((MOST_CLASSES, len(self._inputs)))
         self._own, self.class_counts, self.class_chances = np.zeros((3, setup.shape.classes))
@@ -138,7 +138,7 @@ class Booster(Refiner):
             # A logarithm's effects are shares of the prediction.
             unit = own[0] - level + scale * (1 + LOG_OFFSET) if forest.is_logarithmic else scale
             unit = own[0] if forest.is_logarithmic and inputs.loss._is_additive else unit
-            _note_effects(self, inputs, self.blend.weight * unit)
+            _note_effects(self, row, self.blend.weight * unit)
 
     @compiled
     def learn(self, inputs: ExpertInputs) -> None:
@@ -219,7 +219,7 @@ class Booster(Refiner):
                 examples.outcomes[:count],
                 examples.weights_at(self.fit_start, count),
                 self._task,
-                np.concatenate([np.ones(STACKED), self.are_own])[: self.fit_width],
+                np.concatenate([np.ones(self._first_derived), self.are_own])[: self.fit_width],
                 None if self.trial_start == self.fit_start else self.forest.gains,
                 self._has_level,
                 self.fit_is_light,
@@ -236,7 +236,7 @@ class Booster(Refiner):
         if fitted is None:
             return None
         self.forest.adopt(fitted)
-        shares = fitted.gains[STACKED:]
+        shares = fitted.gains[self._first_derived :]
         is_settled = self.fit_start > _SETTLED_LABELS + _SETTLED_LAGS * self.lag
         is_trial = self.trial_start == self.fit_start
         return FeatureGains(shares / (shares.sum() or 1.0), is_settled) if is_trial else None
@@ -246,32 +246,29 @@ class Booster(Refiner):
 def _gather(booster: Booster, inputs: ExpertInputs) -> tuple[float, float]:
     """Fill in the trees' inputs, and give the level and scale of a quantity."""
     level, scale = _gather_answers(booster, inputs.row, inputs.is_quantity)
-    if _describes_text(booster, inputs):
-        notes, text, length = inputs.row.notes, inputs.row.text, 0
-        moved = notes[0, WORD_NOTES + 1] - notes[0, WORD_NOTES]
-        if not inputs.is_quantity:
-            moved = notes[1, WORD_NOTES + 1] - notes[1, WORD_NOTES] - moved
-        while text[length]:
-            length += 1
-        booster._inputs[_TEXT_SCORE] = (
-            moved / scale if abs(moved / scale) <= LARGEST_RAW else np.nan
-        )
-        booster._inputs[_TEXT_LENGTH] = length
+    if booster._has_text:
+        _gather_text(booster._inputs[STACKED:], inputs.row, scale, inputs.is_quantity)
     return level, scale
 
 
 @inlined
-def _describes_text(booster: Booster, inputs: ExpertInputs) -> bool:
-    if not booster._has_text or inputs.is_quantity:
-        return booster._has_text
-    return bool(inputs.row.classes > 1 and inputs.priors[0] + inputs.priors[1] > _TWO_CLASSES_SHARE)
+def _gather_text(inputs: Floats, row: Row, scale: float, is_quantity: bool) -> None:
+    notes, common, length = row.notes, 0.0, 0
+    for label in range(0 if is_quantity else row.classes):
+        common += (notes[label, WORD_NOTES + 1] - notes[label, WORD_NOTES]) / row.classes
+    for label in range(row.classes == 2, min(row.classes, STACKED)):
+        moved = (notes[label, WORD_NOTES + 1] - notes[label, WORD_NOTES] - common) / scale
+        inputs[label] = moved if abs(moved) <= LARGEST_RAW else np.nan
+    while row.text[length]:
+        length += 1
+    inputs[STACKED] = length
 
 
 @inlined
 def _gather_answers(booster: Booster, row: Row, is_quantity: bool) -> tuple[float, float]:
     inputs = booster._inputs
-    fill(inputs[:STACKED], np.nan)
-    copy(row.derived, inputs[STACKED:])
+    fill(inputs[: booster._first_derived], np.nan)
+    copy(row.derived, inputs[booster._first_derived :])
     if not is_quantity:
         for label in range(min(row.classes, STACKED)):
             inputs[label] = row.notes[label, TREE_NOTES]
@@ -334,15 +331,16 @@ def _restore_rates(booster: Booster, row: Row) -> None:
 
 
 @inlined
-def _note_effects(booster: Booster, inputs: ExpertInputs, unit: float) -> None:
-    row, classes, effects = inputs.row, booster.forest.classes, booster._effects
+def _note_effects(booster: Booster, row: Row, unit: float) -> None:
+    classes, effects = booster.forest.classes, booster._effects
     attribute(booster.forest, booster._inputs, effects)
     for index in range(max(len(classes), 1)):
         label = classes[index] if len(classes) else 0
         # Two classes have one score, which is the second's.
         output, sign = (0, 2 * index - 1) if len(classes) == 2 else (index, 1)
         for feature in range(len(row.derived) if label < len(row.effects) else 0):
-            row.effects[label, feature] = sign * unit * effects[output, STACKED + feature]
-        if label < len(row.effects) and _describes_text(booster, inputs):
-            of_text = effects[output, _TEXT_SCORE] + effects[output, _TEXT_LENGTH]
-            row.effects[label, -1] += sign * unit * of_text
+            row.effects[label, feature] = (
+                sign * unit * effects[output, booster._first_derived + feature]
+            )
+        for place in range(STACKED, booster._first_derived if label < len(row.effects) else 0):
+            row.effects[label, -1] += sign * unit * effects[output, place]
