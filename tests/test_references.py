@@ -105,10 +105,9 @@ def test_neighbours(rows, noise):
         stream(rows + 1),
         driftwise.Classifier("auto:label_history=false,families=neighbours"),
     )
-    raw, width = (
-        np.hstack([raw, np.random.default_rng(1).normal(size=(rows + 1, noise))]),
-        3 + noise,
-    )
+    more = np.random.default_rng(1).normal(size=(rows + 1, noise))
+    more[:, ::30] += 3 * labels[:, None]
+    raw, width = np.hstack([raw, more]), 3 + noise
     model.learn_many(raw[:-1], labels[:-1])
     model.predict_one(dict(enumerate(raw[-1])))
     shown, family = expert_inputs(model), learner_of(model).families[0]

@@ -53,7 +53,7 @@ _POINTER_PAIR = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _SCALAR_FORMATS = {int: "q", float: "d", bool: "q"}
 _SPARED_BYTES = 2**15  # in a larger array, pages of zeros are worth leaving untouched
 _method_lock = threading.Lock()  # so that no thread keeps the address of a discarded duplicate
-_raised: dict[int, BaseException] = {}  # by thread: what a Python method raised under a kernel
+deferred: dict[int, BaseException] = {}  # by thread: what a Python method raised under a kernel
 
 
 def abstract(method: Method) -> Method:
@@ -71,7 +71,7 @@ def compiled(method: Method) -> Method:
 
 def raise_deferred() -> None:
     """After a kernel returns, raise what a Python method raised while the kernel ran."""
-    if _raised and (error := _raised.pop(threading.get_ident(), None)):
+    if deferred and (error := deferred.pop(threading.get_ident(), None)):
         raise error
 
 
@@ -200,11 +200,11 @@ class State:
         method = getattr(type(self), name)
 
         def call(own_address: int, argument_address: int) -> None:
-            if threading.get_ident() not in _raised:
+            if threading.get_ident() not in deferred:
                 try:
                     method(self, _arguments[argument_address])
                 except BaseException as error:  # it cannot pass through compiled frames
-                    _raised[threading.get_ident()] = error
+                    deferred[threading.get_ident()] = error
 
         pointer = self.__dict__[f"{name} pointer"] = _POINTER_PAIR(call)
         return int(ctypes.cast(pointer, ctypes.c_void_p).value or 0)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from driftwise._compiled.blueprint import Blueprints
 from driftwise._compiled.lanes import padded
-from driftwise._compiled.state import raise_deferred
+from driftwise._compiled.state import deferred, raise_deferred
 from driftwise._config.risk import RiskOptions
 from driftwise._contract.encoded import TEXT_CHARACTERS
 from driftwise._contract.forecast import AT_ONCE
@@ -38,6 +38,7 @@ from driftwise._monitor.risk.quantities import QuantityAssessor
 
 _FIRST_SLOTS = 16  # enough for most category columns, so that they cause one resize
 _CLASSES_AHEAD = 16  # times as many as have been learned
+_FEW_CLASSES = 64
 _DERIVED_STEP = 16  # features; each resize copies the whole model, so there should be few
 
 
@@ -179,9 +180,15 @@ class Engine:
     def make_room(self, columns: int, codes: int) -> None:
         """For rows this wide and this many labels. No result depends on these two capacities."""
         if columns > self.shape.columns or codes > self.shape.codes:
-            codes = _larger(self.shape.codes, codes)
+            codes = self._room_for_classes(self.shape.codes, codes)
             self._resize(self.shape._replace(columns=max(columns, self.shape.columns), codes=codes))
         self.machine.alerts._positive = self.names.positive_code()
+
+    def _room_for_classes(self, capacity: int, required: int) -> int:
+        """A lone model doubles its room while that is small, since each resize copies all of it."""
+        if self.is_keyed or not capacity < required <= _FEW_CLASSES:
+            return _larger(capacity, required)
+        return max(required, 2 * capacity)
 
     def _room_for_label(self) -> Shape:
         shape = self.shape
@@ -251,7 +258,8 @@ class Engine:
             if self.machine.pending.spilled:
                 self.machine.pending.tidy()
             finished = self._loop(self.machine)
-            raise_deferred()
+            if deferred:
+                raise_deferred()
             if finished:
                 return
             self._see_to_stop()

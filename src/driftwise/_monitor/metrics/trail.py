@@ -4,13 +4,13 @@ A stretch is a fixed number of the model's own rows, labelled or not, so a small
 closely as a large one. Neighbours merge when the rows outgrow the stretches.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import scramble
+from driftwise._compiled.numerics import fill, scramble
 from driftwise._compiled.state import Doubles2, Doubles3, Longs, State
 from driftwise._contract.cells import CATEGORY_MARK, LARGEST_NUMBER, hash_of
 from driftwise._contract.forecast import ForecastRecord
@@ -67,9 +67,14 @@ class Trail(State):
         self.ends = np.zeros((stretches * is_detailed, LAST_TIME + 1))
         self.sums = np.zeros((stretches, len(SUM_NAMES) if is_detailed else ROWS))
         self.columns = np.zeros((stretches * is_detailed, columns, SAMPLE + 1))
-        self.columns[:, :, SAMPLE] = np.nan
         self.latest = np.zeros((latest, len(LATEST_NAMES)))
         self.pairs = np.zeros((classes, classes))
+
+    def take_from(self, smaller: State, but: State | None = None) -> None:
+        """A new column was missing in the stretches so far."""
+        super().take_from(smaller, but)
+        known = cast(Trail, smaller).columns.shape[1]
+        self.columns[: ((self.rows - 1) >> self.shift) + 1, known:, SAMPLE] = np.nan
 
     def rewind(self, time: int) -> None:
         for times in (self.ends[:, FIRST_TIME:], self.latest[:, LATEST_NAMES.index("time")]):
@@ -95,9 +100,7 @@ def _halve(trail: Trail) -> None:
         for part in range(trail.sums.shape[1]):
             trail.sums[stretch, part] = 0
         for column in range(trail.columns.shape[1] if trail._is_detailed else 0):
-            for part in range(SAMPLE):
-                trail.columns[stretch, column, part] = 0
-            trail.columns[stretch, column, SAMPLE] = np.nan
+            fill(trail.columns[stretch, column], 0)
     trail.shift += 1
 
 
