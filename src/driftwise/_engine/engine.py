@@ -37,8 +37,8 @@ from driftwise._monitor.risk.classes import ClassAssessor
 from driftwise._monitor.risk.quantities import QuantityAssessor
 
 _FIRST_SLOTS = 16  # enough for most category columns, so that they cause one resize
-_CLASSES_AHEAD = 16  # times as many as have been learned
-_FEW_CLASSES = 64
+_CLASSES_AHEAD = 16  # room for at most so many times the classes that have been learned
+_FEW_CODES = 64
 _DERIVED_STEP = 16  # features; each resize copies the whole model, so there should be few
 
 
@@ -180,13 +180,14 @@ class Engine:
     def make_room(self, columns: int, codes: int) -> None:
         """For rows this wide and this many labels. No result depends on these two capacities."""
         if columns > self.shape.columns or codes > self.shape.codes:
-            codes = self._room_for_classes(self.shape.codes, codes)
+            codes = self._room_for_codes(codes)
             self._resize(self.shape._replace(columns=max(columns, self.shape.columns), codes=codes))
         self.machine.alerts._positive = self.names.positive_code()
 
-    def _room_for_classes(self, capacity: int, required: int) -> int:
+    def _room_for_codes(self, required: int) -> int:
         """A lone model doubles its room while that is small, since each resize copies all of it."""
-        if self.is_keyed or not capacity < required <= _FEW_CLASSES:
+        capacity = self.shape.codes
+        if self.is_keyed or not capacity < required <= _FEW_CODES:
             return _larger(capacity, required)
         return max(required, 2 * capacity)
 

@@ -29,7 +29,8 @@ CAPACITY = WINDOWS[-1]
 # Of more numbers than this, the least relevant are not measured, up to a share of the squares.
 _AMPLE_NUMBERS, _SLIGHT_SHARE = 32, 0.25
 _SLIGHT_RELEVANCE = 0.6  # of a typical one; where all matter alike, none is left out
-_GRADES, _LEAST_GRADED, _FIRST_GRADE = 64, 0.25, 125 * 8  # the last is the bits of the second
+_GRADES, _LEAST_GRADED = 64, 0.25
+_FIRST_GRADE = int(np.float32(_LEAST_GRADED).view(np.int32)) >> 20  # exponent, and three more bits
 _COUNT, _SQUARES = range(2)
 _SCAN = 8 * LANES  # distances that are screened together, one to a bit
 _LARGEST_GAP = 6.0  # spreads; also the gap between a missing number and any other
