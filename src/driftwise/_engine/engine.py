@@ -31,6 +31,7 @@ from driftwise._monitor.alarms.base import Watch
 from driftwise._monitor.alarms.watch import ModelWatch
 from driftwise._monitor.metrics.outcome import detail_width
 from driftwise._monitor.metrics.recent import Recent
+from driftwise._monitor.metrics.scores import KEY_BASELINE_BUCKETS, TIMELINE_BUCKETS
 from driftwise._monitor.metrics.trail import Trail
 from driftwise._monitor.reasons.wording import Wording
 from driftwise._monitor.risk.classes import ClassAssessor
@@ -165,6 +166,8 @@ class Engine:
         # A baseline that only stands beside another model keeps little more than running sums.
         is_beside = machine.learner.reads == NO_FEATURES and not len(machine.recent.sums)
         machine.feedback.assessor._is_plain = is_beside
+        is_coarse = is_beside and self.is_keyed
+        machine.scores._buckets = KEY_BASELINE_BUCKETS if is_coarse else TIMELINE_BUCKETS
 
     def keep_records(self) -> None:
         """Of the days, and for health. Baselines go without."""

@@ -87,15 +87,13 @@ def mix_in(blend: Blend, inputs: ExpertInputs, own: Doubles) -> None:
 
 @inlined
 def _log_loss(blend: Blend, row: Row, weight: float) -> float:
-    column = blend._column
-    own = mass = 0.0
+    column, odds = blend._column, 0.0  # against the true class
+    own_met, own_said = row.notes[row.label, column], row.notes[row.label, column + 1]
     for label in range(row.classes):
-        met = row.notes[label, column]
-        pooled = met + weight * (row.notes[label, column + 1] - met)
-        own = pooled if label == row.label else own
-        if not np.isnan(met):  # it was a class at the time
-            mass += np.exp(pooled)
-    return float(np.log(mass) - own)
+        met, said = row.notes[label, column] - own_met, row.notes[label, column + 1] - own_said
+        if label != row.label and not np.isnan(met):  # it was a class at the time
+            odds += np.exp(met + weight * (said - met))
+    return float(np.log(1 + odds))
 
 
 @inlined

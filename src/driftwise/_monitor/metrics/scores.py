@@ -49,6 +49,7 @@ SMALLEST_PROBABILITY = 1e-15
 ODDS_BINS = 1024  # 32 for each doubling of the odds, from 2^-16 to 2^16
 RELIABILITY_BINS = 10
 TIMELINE_BUCKETS = 256
+KEY_BASELINE_BUCKETS = 128  # with fewer, a challenger would wait long to be compared with it
 
 
 _ODDS_SHIFT = 47  # leaves a float64's exponent and five more bits: 32 bins a doubling
@@ -79,6 +80,7 @@ class Scores(State):
     hits: int
     doubted: int  # rows whose prediction had a probability under a half
     _is_outside: bool
+    _buckets: int  # of the timeline that may be used
 
     def __init__(
         self, shape: Shape, options: RiskOptions, task: Task, factor: float, is_outside: bool
@@ -86,6 +88,7 @@ class Scores(State):
         self.is_quantity = is_quantity = task.is_quantity
         self.quantiles = np.zeros(QUANTILE_PARTS * len(task.quantiles))
         self._is_outside = is_outside
+        self._buckets = TIMELINE_BUCKETS
         self.coverage = np.zeros((0 if is_quantity else shape.codes, 2))
         self.unanswered = np.zeros(0 if is_quantity else shape.codes)
         self.minimax = MinimaxBound(factor)
@@ -116,7 +119,7 @@ def _halve(scores: Scores) -> None:
 
 @inlined
 def bucket_of(scores: Scores, row_number: int) -> int:
-    while (row_number - 1) >> scores.bucket_shift >= TIMELINE_BUCKETS:
+    while (row_number - 1) >> scores.bucket_shift >= scores._buckets:
         _halve(scores)
     return (row_number - 1) >> scores.bucket_shift
 
