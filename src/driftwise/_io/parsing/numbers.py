@@ -9,6 +9,7 @@ from driftwise._base.errors import InputError, shown
 from driftwise._io.parsing.values import MIXED, values_in
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+_NUMBER_WORDS = {*_BOOLEANS, "inf", "infinity"}
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.ASCII)
 _DECORATED = re.compile(
     r"(\()?([+-]?)\s?[$€£¥₹]?\s?([+-]?)([\d.,][\d.,' ]{0,40}?)(e[+-]?\d+)?\s?([$€£¥₹%]?)(?(1)\))",
@@ -44,6 +45,8 @@ def sign_first(text: str) -> str:
 
 def read_number(text: str, decimal: str | None) -> float | None:
     """The number that trimmed text stands for, or None if it is a category."""
+    if text[:1].isalpha() and text.lower() not in _NUMBER_WORDS:  # as most categories are
+        return None
     text = text.replace("−", "-")
     if decimal != "," and _PLAIN.fullmatch(text):
         return float(text)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from driftwise._compiled.state import Doubles
+from driftwise._compiled.state import Doubles, Floats2, Longs
 from driftwise._learners.auto.boosting.export import flat_trees
 from driftwise._learners.auto.boosting.forest import Fitted
 from driftwise._learners.auto.boosting.objectives import Objective, Problem, objective_of
@@ -18,6 +18,7 @@ _TRIAL_RATE, _TRIAL_ROUNDS = 0.25, 20
 _QUANTILE_EXAMPLES, _QUANTILE_RATE = 16_000, 0.2
 _QUANTILE_TRIAL_ROUNDS, _QUANTILE_INPUTS = 5, 24
 _MOST_INPUTS, _WIDEST_INPUTS = 44, 96
+_COPIED_ROWS = 256
 _OWN_BONUS = 0.004
 _RATE = 0.12
 _FULL_EXAMPLES = 2000  # with fewer, the rounds fall as the square root
@@ -75,7 +76,7 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
         settings = _SETTINGS | objective.settings | {"learning_rate": rate, "seed": problem.seed}
         settings["min_sum_hessian_in_leaf"] /= step
         lesson = Lesson(
-            problem.inputs[objective.rows[::step]].take(columns, 1),
+            _chosen(problem.inputs, objective.rows[::step], columns),
             objective.outcomes[::step],
             objective.weights[::step],
             objective.intercepts + offsets[::step, None],
@@ -131,6 +132,15 @@ def fit(problem: Problem, while_alive: threading.Thread | None = None) -> Fitted
     )
     model = trained(1, columns, _RATE * np.sqrt(wished / rounds), round(rounds))
     return _exported(model, columns, width, objective)
+
+
+def _chosen(inputs: Floats2, rows: Longs, columns: Longs) -> Floats2:
+    """A few rows at a time, since a copy of them all with every column would be large."""
+    chosen = np.empty((len(rows), len(columns)), np.float32)
+    for start in range(0, len(rows), _COPIED_ROWS):
+        part = slice(start, start + _COPIED_ROWS)
+        inputs[rows[part]].take(columns, 1, chosen[part], "clip")
+    return chosen
 
 
 def _gains(models: list[Trees], columns: Any, width: int) -> Doubles:
