@@ -37,7 +37,12 @@ def are_categories(cells: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 @inlined
+def bits_of(cell: float) -> int:
+    return int(np.float64(cell).view(np.int64))
+
+
+@inlined
 def hash_of(cell: float) -> int:
     """For kernels: the category's hash, or -1."""
-    bits = int(np.float64(cell).view(np.int64))
+    bits = bits_of(cell)
     return bits & HASH_MASK if bits & ~HASH_MASK == CATEGORY_MARK else -1

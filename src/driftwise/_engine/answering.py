@@ -4,6 +4,7 @@ import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
 from driftwise._compiled.numerics import argmax, copy, fill
+from driftwise._contract.cells import bits_of
 from driftwise._contract.learner import (
     WARM_UP,
     Row,
@@ -31,13 +32,8 @@ def is_the_question(machine: Machine, index: int) -> bool:
         is_same &= row.time == rows.times[index] and row.local_time == rows.local_times[index]
     cells = rows.cells[index]
     for column in range(len(cells)):
-        is_same &= _bits_of(cells[column]) == _bits_of(row.cells[column])
+        is_same &= bits_of(cells[column]) == bits_of(row.cells[column])
     return is_same
-
-
-@inlined
-def _bits_of(cell: float) -> int:
-    return int(np.float64(cell).view(np.int64))
 
 
 @inlined

@@ -175,7 +175,7 @@ class Engine:
             self.machine.recent.begin()
             has_detail = self.is_quantity or not self.is_keyed
             self.machine.days.begin(has_detail * detail_width(self.task))
-        self.follow_rules()
+            self.follow_rules()
 
     def rebuild(self) -> None:
         self._resize(self.shape)

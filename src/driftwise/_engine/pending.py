@@ -93,6 +93,10 @@ class Pending(State):
         self.spilled = [name for name in _BY_SLOT if spill.is_spilled(getattr(self, name))]
         self._is_spilled = bool(self.spilled)
 
+    @property
+    def waiting(self) -> int:
+        return self.used_slots - self.free_count
+
     def grow(self) -> None:
         size = len(self.free_slots)
         size += max(min(_EARLY_GROWTH * size, _MANY_SLOTS), size // 4)

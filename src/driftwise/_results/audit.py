@@ -85,7 +85,7 @@ def waiting_forecasts(machine: Machine, are_scored: bool = False) -> dict[str, A
 
 def _waiting(machine: Machine, are_scored: bool = False) -> tuple[int, float, float]:
     """How many rows wait for labels, and the weight and summed risk of those that have a risk."""
-    if machine.pending.used_slots == machine.pending.free_count:
+    if not machine.pending.waiting:
         return 0, 0.0, 0.0
     records = waiting_forecasts(machine, are_scored)
     known = ~np.isnan(records["risk"])

@@ -94,7 +94,7 @@ def _places(spans: Doubles2, rows: Doubles) -> np.ndarray:
 
 
 def _add_waiting(machine: Machine, spans: Doubles2, sums: Doubles2) -> None:
-    if len(spans) and machine.pending.used_slots > machine.pending.free_count:
+    if len(spans) and machine.pending.waiting:
         waiting = waiting_forecasts(machine)
         places, risks = _places(spans, waiting["row_number"]), waiting["risk"]
         weights = waiting["weight"] * ~np.isnan(risks)

@@ -74,7 +74,7 @@ def tally_of(engine: Engine, labels: Sequence[Any]) -> Tally:
     sums |= {f"alerts_{name}": getattr(alerts, name) for name in _ALERT_SUMS}
     sums |= {name: getattr(scores, name) for name in _TOTALS}
     sums["assumed"] = machine.assumed
-    sums["pending"] = machine.pending.used_slots - machine.pending.free_count
+    sums["pending"] = machine.pending.waiting
     return Tally(
         scores.timeline,
         scores.bucket_shift,
