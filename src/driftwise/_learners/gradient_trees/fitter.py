@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2
-from driftwise._learners.gradient_trees.library import call
+from driftwise._learners.gradient_trees.library import call, library
 
 # From the scores so far, each example's slope and curvature.
 Gradients = Callable[[Doubles], tuple[Any, Any]]
@@ -47,7 +47,7 @@ class Trees:
         words = " ".join(f"{name}={value}" for name, value in settings.items()).encode()
         inputs, data = np.ascontiguousarray(lesson.inputs, np.float32), c_void_p()
         call("DatasetCreateFromMat", inputs, _SINGLE, *inputs.shape, 1, words, None, byref(data))
-        weakref.finalize(self, call, "DatasetFree", data).atexit = False
+        _free_with(self, "DatasetFree", data)
         for name, values in ((b"label", lesson.outcomes), (b"weight", lesson.weights)):
             call("DatasetSetField", data, name, _singles(values), len(values), _SINGLE)
         if lesson.starts is not None:
@@ -55,7 +55,7 @@ class Trees:
             call("DatasetSetField", data, b"init_score", starts, starts.size, _DOUBLE)
         self._handle, self._width = c_void_p(), inputs.shape[1]
         call("BoosterCreate", data, words, byref(self._handle))
-        weakref.finalize(self, call, "BoosterFree", self._handle).atexit = False
+        _free_with(self, "BoosterFree", self._handle)
         self._gradients, self._scores = gradients, np.zeros(len(inputs))
         # With no input that it can split, a round of one's own gradients is an error.
         self._can_grow = any(self._bins(data, column) > 1 for column in range(self._width))
@@ -113,7 +113,12 @@ class Trees:
         text, self._width = state
         self._handle, self._can_grow = c_void_p(), False
         call("BoosterLoadModelFromString", text, byref(c_int()), byref(self._handle))
-        weakref.finalize(self, call, "BoosterFree", self._handle).atexit = False
+        _free_with(self, "BoosterFree", self._handle)
+
+
+def _free_with(owner: Trees, name: str, handle: c_void_p) -> None:
+    """By the library that made it, found now: the collector may come at any later moment."""
+    weakref.finalize(owner, getattr(library(), f"LGBM_{name}"), handle).atexit = False
 
 
 def _singles(values: Any) -> Any:
