@@ -11,7 +11,10 @@ import pytest
 from helpers import COMMAND
 
 import driftwise
+from driftwise._report.brief import result_brief
+from driftwise._report.challengers import challenger_advice
 from driftwise._report.screen import FAILURE, FINDING, WARNING, Line, fitted, troubles
+from driftwise._report.terminal import as_text, result_parts
 
 BROKEN = [f"a column with quite a long name, number {place}" for place in range(12)]
 
@@ -113,3 +116,15 @@ def test_no_text_overflows_the_screen_and_each_trouble_is_shown_or_counted(text)
 def test_a_lesser_finding_never_takes_the_place_of_a_failure():
     lines = [*troubles(["long " * 70] * 9, FAILURE), *troubles(["short"], FINDING, after=9)]
     assert "short" not in [line.text for line in fitted(lines)]
+
+
+@pytest.mark.parametrize(("whole", "lately"), [("better", "worse"), ("worse", "better")])
+def test_the_terminal_advises_on_a_challenger_as_the_report_does(orders, whole, lately):
+    result = driftwise.evaluate(orders[:600], "y", time="at", model=["fast", "sgd"])
+    summary = result.to_dict()
+    summary["challengers"][0]["verdict"] = whole
+    summary["challengers"][0]["lately"]["verdict"] = lately
+    (advice,) = challenger_advice(summary)
+    for text in (str(result_brief(summary)), as_text(result_parts(summary))):
+        assert advice.advice in text
+        assert ("driftwise promote" in text) == (lately == "better")

@@ -187,7 +187,7 @@ def _finish(result: Any, printing: Printing, report: Path | None, refusal_height
     is_forecast = hasattr(result, "_terminal_parts")
     has_answered = bool(summary["runs"][-1]["rows"]) if summary.get("runs") else not refusal_height
     if printing.is_brief:
-        lines = result._brief() if is_forecast else result_brief(summary, result._findings)
+        lines = result._brief() if is_forecast else result_brief(summary)
         return printing.screen(lines, result.warnings, has_answered, refusal_height)
     printing.asides(result.warnings, has_answered)
     if printing.as_json:

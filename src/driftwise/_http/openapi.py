@@ -114,6 +114,7 @@ _FINDING = {
 _HEALTH = {
     "status": {"enum": list(STATUSES)},
     "message": _field("string", "What the status means here."),
+    "lately": _field("string null", "Its recent loss against a baseline's, in words."),
     "findings": _field("array", "The worst first.", items=_object(_FINDING, *_FINDING)),
 }
 _RESULT = {

@@ -1,9 +1,9 @@
 """A result in a few lines: is it all right, what needs doing, and how good is it lately."""
 
-import shlex
 from typing import Any
 
 from driftwise._config.spelling import in_flags
+from driftwise._report.challengers import PROMOTE, challenger_advice
 from driftwise._report.screen import (
     ANSWER,
     DETAIL,
@@ -16,22 +16,18 @@ from driftwise._report.screen import (
     troubles,
 )
 from driftwise._report.sentences import (
-    _alarms,
-    _alerts,
-    _standing,
+    alarm_lines,
+    alert_lines,
     bounds,
-    challengers,
     finding_words,
     label_notes,
     neglected_classes,
+    standing_lines,
     totals_and_shares,
 )
 from driftwise._report.terminal import list_lines, size_line
 from driftwise._results.figures import counted
-from driftwise._results.findings import Findings
-from driftwise._results.health.assessment import _evidence
 from driftwise._results.health.findings import FAILING
-from driftwise._results.health.verdict import _how_it_does, _why_unknown
 from driftwise._results.measures import ranked_keys
 
 _TOLD_KEYS = 3
@@ -61,13 +57,10 @@ def health_brief(summary: dict[str, Any]) -> list[Line]:
     return lines
 
 
-def _lately(summary: dict[str, Any], findings: Findings) -> list[Line]:
+def _lately(health: dict[str, Any]) -> list[Line]:
     """Health's own message has this only while all is well."""
-    evidence = _evidence(findings)
-    if not evidence or _why_unknown(evidence):
-        return []
-    words = _how_it_does(evidence)
-    return [] if words in summary["health"]["message"] else [Line(f"Lately, {words}.", ANSWER)]
+    words = health["lately"]
+    return [Line(f"Lately, {words}.", ANSWER)] if words and words not in health["message"] else []
 
 
 def _other_troubles(summary: dict[str, Any]) -> list[str]:
@@ -79,7 +72,7 @@ def _other_troubles(summary: dict[str, Any]) -> list[str]:
         for model in summary["models"]
     ]
     return [
-        *(line for one in standing for line in _alarms(summary | {"alarms": [one]})),
+        *(line for one in standing for line in alarm_lines(summary | {"alarms": [one]})),
         *bounds(summary | {"models": failed}),
         *map(in_flags, neglected_classes(summary)),
     ]
@@ -94,15 +87,10 @@ def _held(summary: dict[str, Any], rank: float) -> list[Line]:
 
 
 def _challengers(summary: dict[str, Any]) -> list[Line]:
-    lines = []
-    for one in summary.get("challengers", []):
-        text = " ".join(challengers(summary | {"challengers": [one]}))
-        if one["verdict"] == "better":
-            advice = f"`driftwise promote MODEL --model {shlex.quote(one['name'])}` lets it answer."
-            lines.append(Line(f"{text} {advice}", TROUBLE, FINDING))
-        else:
-            lines.append(Line(text))
-    return lines
+    return [
+        Line(one.words, TROUBLE, FINDING) if one.action == PROMOTE else Line(one.words)
+        for one in challenger_advice(summary)
+    ]
 
 
 def _keys(summary: dict[str, Any]) -> list[str]:
@@ -112,10 +100,10 @@ def _keys(summary: dict[str, Any]) -> list[str]:
     return [f"Of {len(keys):,} keys, the worst first: {worst}{', …' * (len(keys) > _TOLD_KEYS)}"]
 
 
-def result_brief(summary: dict[str, Any], findings: Findings) -> list[Line]:
+def result_brief(summary: dict[str, Any]) -> list[Line]:
     lead, question = summary["models"][0], list(list_lines(summary.get("question")))
     held = [one for one in lead["audit"] if one["held"] and one["bound"] == "minimax"]
-    found, lately = len(summary["health"]["findings"]), _lately(summary, findings)
+    found, lately = len(summary["health"]["findings"]), _lately(summary["health"])
     # A good past gives way to a bad present.
     is_old_news = found and lately and lead.get("beats_baselines")
     return [
@@ -125,8 +113,8 @@ def result_brief(summary: dict[str, Any], findings: Findings) -> list[Line]:
         Line(""),
         Line(size_line(summary)),
         *lately,
-        *(Line(text, DETAIL if is_old_news else ANSWER) for text in _standing(summary)[:1]),
-        *(Line(text, TROUBLE + found) for text in _alerts(summary)),
+        *(Line(text, DETAIL if is_old_news else ANSWER) for text in standing_lines(summary)[:1]),
+        *(Line(text, TROUBLE + found) for text in alert_lines(summary)),
         *map(Line, question),
         *_challengers(summary),
         *map(Line, totals_and_shares(summary)),

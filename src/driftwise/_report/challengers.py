@@ -1,5 +1,6 @@
 """What to do about each challenger, for the terminal and the report."""
 
+import shlex
 from typing import Any, NamedTuple
 
 from driftwise._contract.task import MEASURE_TITLES
@@ -15,6 +16,12 @@ class ChallengerAdvice(NamedTuple):
     name: str  # the challenger's
     advice: str  # one short sentence
     evidence: str
+
+    @property
+    def words(self) -> str:
+        """For the terminal."""
+        command = f" `driftwise promote MODEL --model {shlex.quote(self.name)}` lets it answer."
+        return f"{self.advice} {self.evidence}{command * (self.action == PROMOTE)}"
 
 
 def _action(entry: dict[str, Any]) -> str:

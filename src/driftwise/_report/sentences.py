@@ -5,6 +5,7 @@ from typing import Any
 from driftwise._config.checks import quantile_name
 from driftwise._contract.task import MEASURE_TITLES
 from driftwise._learners.catalogue import BASELINES
+from driftwise._report.challengers import challenger_advice
 from driftwise._results.alarms import alarm_words
 from driftwise._results.figures import apart, counted, figure
 from driftwise._results.measures import loss_name, rare_class
@@ -61,7 +62,7 @@ def alarm_losses(alarm: dict[str, Any], as_share: bool) -> list[str]:
     return apart([alarm["loss_before"], alarm["loss_after"]], as_share)
 
 
-def _alarms(summary: dict[str, Any]) -> list[str]:
+def alarm_lines(summary: dict[str, Any]) -> list[str]:
     as_share, lines = summary["task"] == "classify", []
     noun = "error" if as_share else "MAE"
     alarms = [one for one in summary["alarms"] if one["state"] != "return"]
@@ -158,7 +159,7 @@ def _ranking(model: dict[str, Any], rare: str) -> str:
     )
 
 
-def _alerts(summary: dict[str, Any]) -> list[str]:
+def alert_lines(summary: dict[str, Any]) -> list[str]:
     lead, lines = summary["models"][0], []
     if "alerts" in lead:
         budget = summary.get("alert_budget", "").replace("/1d", "/d")
@@ -203,7 +204,7 @@ def _importance(summary: dict[str, Any]) -> list[str]:
     return [f"What moves its answers most: {parts}."] if entries else []
 
 
-def _standing(summary: dict[str, Any]) -> list[str]:
+def standing_lines(summary: dict[str, Any]) -> list[str]:
     key, models = loss_name(summary), summary["models"]
     baselines = [
         model for model in models if "beats_baselines" not in model and model["name"] in BASELINES
@@ -241,24 +242,6 @@ def health_lines(summary: dict[str, Any]) -> list[str]:
     remedies = dict.fromkeys(one["remedy"] for one in health["findings"] if one["kind"] != "leak")
     findings += [f"  To settle it: {remedy}." for remedy in list(remedies)[:2]]
     return [f"Health: {health['status']}. {health['message']}.", *findings]
-
-
-def challengers(summary: dict[str, Any]) -> list[str]:
-    lines, lead = [], summary["models"][0]["name"]
-    for one in summary.get("challengers", []):
-        if one["verdict"] == "unknown":
-            lines.append(
-                f"{one['name']} has answered too few of {lead}'s rows to be compared with it."
-            )
-        else:
-            verdict = one["verdict"] + (" from" if "different" in one["verdict"] else " than")
-            measure = MEASURE_TITLES[one["measure"]]
-            own, other = apart([one["loss"], one["first_model_loss"]])
-            lines.append(
-                f"{one['name']} is {verdict} {lead} on the same {one['rows']:,} rows: its "
-                f"{measure} is {own}, against {other}."
-            )
-    return lines
 
 
 def totals_and_shares(summary: dict[str, Any]) -> list[str]:
@@ -353,12 +336,12 @@ def bounds(summary: dict[str, Any]) -> list[str]:
 
 def sentences(summary: dict[str, Any]) -> list[str]:
     return [
-        *_alarms(summary),
-        *_standing(summary),
+        *alarm_lines(summary),
+        *standing_lines(summary),
         *_worst(summary),
         *totals_and_shares(summary),
-        *challengers(summary),
-        *_alerts(summary),
+        *(one.words for one in challenger_advice(summary)),
+        *alert_lines(summary),
         *label_notes(summary),
         *neglected_classes(summary),
         *_importance(summary),

@@ -128,6 +128,7 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
     """`rise` tells of an alarm on the loss that still stands."""
     findings = sorted(findings, key=_urgency)
     unknown = _why_unknown(evidence)
+    lately = _how_it_does(evidence) if evidence and not unknown else None
     if (
         findings
         and not any(one.is_gross for one in findings)
@@ -142,16 +143,14 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
     )
     if status == WARNING and any(one.kind == "leak" for one in findings):
         message = "Its figures may be false, since an input seems to know the outcome"
-    elif status == OK and evidence and rise:
-        message = (
-            f"{rise}. Its lead over a baseline has not clearly fallen: {_how_it_does(evidence)}"
-        )
+    elif status == OK and lately and rise:
+        message = f"{rise}. Its lead over a baseline has not clearly fallen: {lately}"
     elif status == WARNING and rise:
         message = f"{rise}, and its findings need a look"
     elif status == UNKNOWN and rise:
         message = f"{rise}. More cannot be said, because {unknown}"
-    elif status == OK and evidence:
-        message = f"It does as well as usual: {_how_it_does(evidence)}"
+    elif status == OK and lately:
+        message = f"It does as well as usual: {lately}"
     elif status == WARNING and all(one.kind in _SHORTFALLS for one in findings):
         message = "It falls short, though it may always have done so"
     else:
@@ -160,4 +159,5 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
             WARNING: "Something has changed, and harm to the whole is not shown, or not yet",
             UNKNOWN: f"Nothing is seen to be broken, but {unknown}",
         }[status]
-    return {"status": status, "message": message, "findings": [one.to_dict() for one in findings]}
+    listed = [one.to_dict() for one in findings]
+    return {"status": status, "message": message, "lately": lately, "findings": listed}

@@ -29,7 +29,11 @@ def _with_silence(health: dict[str, Any]) -> dict[str, Any]:
     ]
     if health["status"] in (FAILING, WARNING):
         return health | {"findings": findings}
-    return {"status": WARNING, "message": "Its figures are of old rows", "findings": findings}
+    return health | {
+        "status": WARNING,
+        "message": "Its figures are of old rows",
+        "findings": findings,
+    }
 
 
 class LoggedRun:
