@@ -187,3 +187,21 @@ def test_a_new_service_takes_its_own_example_events(tmp_path, options):
         events = [shlex.split(one)[0] for one in example_events(live.result()._findings)]
         row, label = live.process_many(events)
     assert ("prediction" in row, label["learned"]) == (True, True)
+
+
+def test_a_stream_has_the_misses_of_a_table_by_their_costs_and_weights(tmp_path):
+    frame = payments(600).drop(columns="at")
+    frame = frame.assign(amount=np.arange(600.0) % 97 + 1, w=1.0 * (frame.index % 3 > 0))
+    options = {"model": "fast", "cost_of_miss": "amount", "cost_of_alert": 60}
+    table = driftwise.evaluate(frame.drop(columns="id"), "y", weight="w", **options)
+    rows = frame.drop(columns=["id", "y", "w"]).to_dict("records")
+    with driftwise.Stream(tmp_path / "s", **options) as live:
+        live.process_many(
+            {"id": n, "x": x, "y": frame.y[n], "weight": frame.w[n]} for n, x in enumerate(rows)
+        )
+        pages = [one._page() for one in (table, live.result())]
+    replayed, journalled = (
+        [(one["row"], one["harm"]) for one in data_in(page)["lists"]["misses"]] for page in pages
+    )
+    assert journalled == replayed
+    assert replayed[0][1] == frame.amount[replayed[0][0] - 1]

@@ -49,7 +49,7 @@ class RowKeeper:
     def add(self, batch: Batch, answers: Answers) -> None:
         piece, rows = self.pieces.popleft(), batch.encoded
         verdicts = judged(
-            self.models, answers.forecasts, answers.probabilities, rows.targets, rows.weights
+            self.models.schema, answers.forecasts, answers.probabilities, rows.targets, rows.weights
         )
         # An assumed value counts as a label here, or a quantity's sample would be skewed.
         if not self.models.is_regression:
@@ -73,13 +73,13 @@ class RowKeeper:
         found = []
         for at, place in enumerate(places.tolist()):
             label, is_assumed = (
-                outcome_of(self.models, rows.targets[place]),
+                outcome_of(self.models.schema, rows.targets[place]),
                 rows.are_assumed[place],
             )
             reasons = answers.reasons[place] if len(answers.reasons) else ()
             found.append(
                 Details(
-                    outcome_of(self.models, answers.forecasts["prediction"][place]),
+                    outcome_of(self.models.schema, answers.forecasts["prediction"][place]),
                     None if is_assumed else label,
                     {name: cells[at] for name, cells in zip(names, columns, strict=True)},
                     reasons_text(reasons),

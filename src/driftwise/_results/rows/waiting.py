@@ -85,18 +85,18 @@ class WaitingRows:
         def details(places: Longs) -> list[Details]:
             return [
                 Details(
-                    outcome_of(models, forecasts["prediction"][at]),
-                    outcome_of(models, actual[at]),
+                    outcome_of(models.schema, forecasts["prediction"][at]),
+                    outcome_of(models.schema, actual[at]),
                     self._inputs(at),
                     "",
                     self._keys[at],
-                    assumed=outcome_of(models, forecasts["target"][at]),
+                    assumed=outcome_of(models.schema, forecasts["target"][at]),
                 )
                 for at in places
             ]
 
         times = np.where(forecasts["is_dated"] != 0, forecasts["local_time"], NO_TIME)
-        verdicts = judged(models, forecasts, self._chances, actual, forecasts["weight"])
+        verdicts = judged(models.schema, forecasts, self._chances, actual, forecasts["weight"])
         return Said(numbers, times, self._keys, *verdicts, details)
 
     def add_to(self, kept: KeptRows) -> KeptRows:
