@@ -42,7 +42,7 @@ def test_a_delay_is_a_number_of_rows():
     predictions = replayed(
         pd.DataFrame({"y": np.arange(10.0)}), "no-change", "regress", delay=3
     ).prediction
-    assert predictions.tolist() == [0, 0, 0, 0, 0, 1, 2, 3, 4, 5]
+    np.testing.assert_array_equal(predictions, [*[np.nan] * 4, 0, 1, 2, 3, 4, 5])
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

@@ -117,7 +117,8 @@ def test_predictions_and_probes_leave_no_trace(tmp_path):
         before = to_bytes(stream._models)
         answers = predict_lines(stream, map(json.dumps, questions))
         probe_disk(stream, 1000)
-        assert [json.loads(one)["prediction"] > 0 for one in answers] == [True, False]
+        known, unmet = (json.loads(one)["prediction"] for one in answers)
+        assert known > 0 and unmet is None
         assert to_bytes(stream._models) == before
 
 

@@ -266,9 +266,13 @@ def test_a_new_key_says_that_it_knows_nothing():
     model = driftwise.evaluate(frame[:700], "y", time="at", by="shop", model="fast").model
     result = driftwise.evaluate(frame[700:].assign(shop="east"), resume=model, predictions=True)
     assert result.predictions["untrained"].to_pylist()[:2] == [True, False]
+    assert result.predictions["prediction"].is_null().to_pylist()[:2] == [True, False]
     assert "accident" in result.warnings[0] and "'east'" in result.warnings[1]
+    row, rows = frame.iloc[-1].to_dict() | {"shop": "east"}, frame[-2:].assign(shop="east")
     with pytest.warns(UserWarning, match="learned nothing"):
-        assert model.forecast_one(frame.iloc[-1].to_dict() | {"shop": "east"}).untrained
+        forecast = model.forecast_one(row)
+    assert forecast.untrained and forecast.prediction is None and model.predict_one(row) is None
+    assert model.predict_many(rows).isna().all()
 
 
 def test_expiry_is_warned_of():

@@ -153,7 +153,7 @@ def test_sorting_keeps_the_two_passes_apart(step):
     frame = pd.DataFrame({"at": as_text(times), "y": np.arange(1.0, 17)})[::step]
     options = {"time": "at", "timezone": ZONE, "read": ReadOptions(sort=True)}
     said = replayed(frame, "no-change", "regress", **options)
-    assert (said.prediction == said.actual - 1).all()
+    np.testing.assert_array_equal(said.prediction, [np.nan, *range(1, 16)][::step])
 
 
 def test_a_label_in_a_repeated_hour_never_comes_early():
@@ -285,7 +285,7 @@ def test_the_live_stream_agrees_with_a_table(tmp_path):
     with driftwise.Stream(tmp_path) as stream:
         answers += stream.process_many(events[200:])
     said = replayed(frame, **options).prediction.tolist()
-    assert [answer["prediction"] for answer in answers] == said
+    assert [answer["prediction"] for answer in answers] == [None, *said[1:]]
     with pytest.raises(driftwise.InputError, match="`timezone` differs"):
         driftwise.Stream(tmp_path, timezone="UTC")
 

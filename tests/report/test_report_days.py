@@ -39,7 +39,6 @@ def hires():
     frame.loc[(days == BAD_DAY) & (local.dt.hour >= 20), "y"] += 15
     options = {"estimate": "mean", "quantiles": [0.1, 0.9], "model": ["fast", "sgd"]}
     result, table = replay(frame, time="at", timezone=ZONE, **options)
-    table.loc[0, "prediction"] = np.nan  # it came before any label
     return result, table.assign(day=days, miss=(table.y - table.prediction).abs())
 
 

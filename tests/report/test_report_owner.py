@@ -282,7 +282,7 @@ def test_the_live_page_outlasts_a_restart_and_keeps_its_sorting(tabs, tmp_path):
         assert re.search("stale: it was made at .* does not answer", tab.text("#stale"))
     with serving(tmp_path / "live", *options, port=server.port) as server:
         answers += server.send(events[120:])
-        misses = (frame.y - [one["prediction"] for one in answers]).abs()[3:]
+        misses = (frame.y[3:] - [one["prediction"] for one in answers[3:]]).abs()
         for tab in tabs.values():
             tab.pass_time(6)
         for tab in tabs.values():

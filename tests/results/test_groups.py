@@ -61,7 +61,7 @@ def test_the_figures_of_a_quantity_equal_fairlearns_for_two_columns(tmp_path):
     frame = people("regress")
     result = driftwise.evaluate(frame, "y", groups=["sex", "shop"], **OPTIONS)
     said = result.to_frame()[result.models[0]["scored"] * -1 :]
-    said = said[np.isfinite(said.risk) | (said.prediction != 0)]
+    said = said.dropna(subset="prediction")
     rows, measures = frame.loc[said.index], {"mae": metrics.mean_absolute_error}
     measures |= {"rmse": metrics.root_mean_squared_error, "predicted": fair.mean_prediction}
     expected = by_fairlearn(measures, rows.y, said.prediction, rows[["sex", "shop"]])

@@ -40,7 +40,7 @@ from driftwise._io.sources.frames import (
 )
 from driftwise._io.sources.headings import renamed
 from driftwise._learners.catalogue import OUTSIDE, Spec, make_spec, spec_from
-from driftwise._results.predictions import prediction_table
+from driftwise._results.predictions import prediction_table, predictions_in
 from driftwise._results.summary import Run
 from driftwise._storage import states
 from driftwise._storage.layout import packed, unpacked
@@ -170,7 +170,7 @@ class Model(_ModelOwner):
         return list(self._models.schema.labels.values)
 
     def predict_one(self, x: Features) -> Any:
-        """The label or value for a row. A classifier that has learned nothing gives None.
+        """The label or value for a row. Before any label it is None, or 0 for a lone regressor.
 
         Parameters
         ----------
@@ -270,7 +270,10 @@ class Model(_ModelOwner):
             A pandas, Polars or Arrow table, or a 2-D array.
         """
         with self._models.lock:
-            values = self._answers(X).forecasts["prediction"]
+            forecasts = self._answers(X).forecasts
+            values = forecasts["prediction"]
+            if self._models.schema.roles.by:
+                values = predictions_in(self._models, forecasts)
             if not self._models.is_regression:
                 choices = np.fromiter([*self.classes, None], object)
                 values = choices[np.nan_to_num(values, nan=-1).astype(int)]

@@ -284,8 +284,7 @@ class ModelSet:
             return None
         return (
             f"the key {shown(key)} of {shown(self.schema.roles.by)} is new, and its model has "
-            f"learned nothing: it predicts {'0' if self.is_regression else 'no label'}. "
-            "So do other new keys"
+            "learned nothing: it gives no prediction until it has a label. Nor do other new keys"
         )
 
     def engines_of(self, key: str) -> list[Engine]:

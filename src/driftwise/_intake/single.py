@@ -284,17 +284,22 @@ class SingleRows(Intake):
         return self.schema.lent(encoder.schema) if has_new_class else nullcontext()
 
     def ask(self, x: Features) -> Any:
-        """The first model's prediction. Nothing changes."""
+        """The first model's prediction. Nothing changes.
+
+        A lone regressor that has learned nothing gives 0, which River's protocol expects.
+        """
         if self._load_plainly(x, False):
             self._answer()
         else:
             with self._load_as_question(x):
                 if not (self.models.engines or self.schema.gives_labels):
-                    return 0.0 if self.models.is_regression else None  # it has learned nothing
+                    is_number = self.models.is_regression and not self.schema.roles.by
+                    return 0.0 if is_number else None  # it has learned nothing
                 self._answer()
         value = self._values[_PREDICTION]
         if self.models.is_regression:
-            return value
+            is_blank = self.schema.roles.by and not self._answers.forecasts["classes"][0]
+            return None if is_blank else value
         return self.schema.labels.values[int(value)] if value == value else None
 
     def ask_in_full(self, x: Features) -> Forecast:
@@ -516,6 +521,7 @@ class SingleRows(Intake):
         digest = self._answers.versions.item(DIGEST) ^ self.models.version_salt()
         extra["model_version"] = version_text(rows_before, digest)
         if self.models.is_regression:
+            prediction = prediction if record["classes"] else None
             extra |= {"lower": record["lower"], "upper": record["upper"]}
             if levels := self.models.task.quantiles:
                 values = (

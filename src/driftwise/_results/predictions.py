@@ -40,6 +40,13 @@ def outcome_column(models: ModelSet, values: Doubles) -> pa.Array:
     )
 
 
+def predictions_in(models: ModelSet, forecasts: Any) -> Doubles:
+    """NaN where the model could not yet answer. For a quantity the engine has 0 there."""
+    return np.where(
+        models.is_regression & (forecasts["classes"] == 0), np.nan, forecasts["prediction"]
+    )
+
+
 def _sets(labels: list[Any], answers: Answers) -> pa.Array:
     members = answers.forecasts["prediction"][:, None] == np.arange(len(labels))
     members[:, : answers.members.shape[1]] |= answers.members
@@ -87,9 +94,8 @@ def prediction_table(
     columns = {"row": pa.array(numbers)}
     if keys:
         columns["key"] = pa.array(keys.names, pa.string()).take(keys.indices)
-    columns["prediction"] = outcome_column(
-        models, np.where(abstained, np.nan, forecasts["prediction"])
-    )
+    said = predictions_in(models, forecasts)
+    columns["prediction"] = outcome_column(models, np.where(abstained, np.nan, said))
     if targets is not None:
         columns["actual"] = outcome_column(models, targets)
     columns["risk"] = _numbers(forecasts["risk"])
