@@ -138,6 +138,16 @@ def _far_totals(lead: Tally) -> list[str]:
     ]
 
 
+def _budgets_of_keys(budget: str, keys: int) -> str:
+    """Keys have their own clocks, and may be on other machines, so they cannot share one."""
+    count, period = budget.replace("/1d", "/d").split("/")
+    return (
+        "with `by`, each key has the whole budget of `alerts`, which makes "
+        f"{float(count) * keys:,.10g}/{period} for {keys:,} keys. For {count}/{period} in all, "
+        f"leave out `by`, or divide the budget by {keys:,}"
+    )
+
+
 def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[str]:
     notes = [
         f"column {shown(name)} has {counted(counts['texts'], 'cell')} of text, such as "
@@ -188,8 +198,8 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
         )
     if findings.task.estimate == "median" and roles.given not in roles.quantile_columns:
         notes += _far_totals(lead)
-    if roles.alerts and findings.by:
-        notes.append("with `by`, each key has the whole budget of `alerts`")
+    if roles.alerts and len(findings.tallies) > 1:
+        notes.append(_budgets_of_keys(roles.alerts, len(findings.tallies)))
     if findings.expired:
         notes.append(
             f"{counted(findings.expired, 'row')} waited too long for a label and expired, and "
