@@ -93,3 +93,23 @@ def test_a_saved_model_takes_a_budget_and_later_another():
 def test_a_positive_class_that_never_comes_is_warned_of():
     result = driftwise.evaluate(payments(2), "y", **OPTIONS | {"positive": "Fraud"})
     assert "no label is 'Fraud'" in result.warnings[-1]
+
+
+def test_the_threshold_follows_scores_that_fall():
+    days = np.arange(5500) / 500
+    chances = np.random.default_rng(0).uniform(0.5, 1, len(days)) * np.where(days < 6, 0.4, 0.02)
+    chances[0] = 0.999
+    at = pd.Timestamp("2024-03-04") + pd.to_timedelta((days * 86_400).round(), unit="s")
+    said = np.where(chances > 0.5, "yes", "no")
+    frame = pd.DataFrame({"at": at, "y": said, "said": said, "sure": np.fmax(chances, 1 - chances)})
+    options = {"time": "at", "probability": "sure", "alerts": "20/d", "predictions": True}
+    alerts = driftwise.monitor(frame, "y", "said", **options).to_frame().alert
+    assert alerts.groupby(days.astype(int)).sum().iloc[-4:].min() >= 15
+    assert alerts.tolist() == list(budgeted(days.tolist(), chances.tolist(), 20))
+
+
+def test_the_budgets_of_keys_are_added_up_in_a_warning():
+    frame = payments(3, 100)
+    result = driftwise.evaluate(frame, "y", by="shop", alerts="10/d", **OPTIONS)
+    keys = frame.shop.nunique()
+    assert any(f"makes {10 * keys}/d for {keys} keys" in one for one in result.warnings)

@@ -8,6 +8,7 @@ def budgeted(days, chances, budget):
     memory = max(2, 50 / budget)
     repaying = max(2, memory / 4)
     past, raised_on = [], []  # [level, weight] of each row; the day of each alert
+    dry, dry_exposure = [], 0  # the levels since enough last passed
     last_step = threshold = None
     exposure = debt = share = carry = 0
     for day, chance in zip(days, chances, strict=True):
@@ -25,7 +26,13 @@ def budgeted(days, chances, budget):
         if day - last_step >= 1 / 24:
             elapsed, last_step = min(day - last_step, 1), day
             debt = max(debt - budget * elapsed * (exposure > 0), -2 * budget * repaying)
-            exposure += elapsed
+            exposure, dry_exposure = exposure + elapsed, dry_exposure + elapsed
+            bar = math.inf if threshold is None else threshold
+            usual = sum(w for one, w in past if one >= bar) / (sum(w for _, w in past) or 1)
+            if sum(one >= bar for one in dry) >= usual * len(dry) / 4:
+                dry, dry_exposure = [], 0
+            elif dry_exposure >= 1 and usual * len(dry) >= 12:
+                past, exposure, dry, dry_exposure = [[one, 1] for one in dry], dry_exposure, [], 0
             wanted = budget * math.exp(-debt / budget / repaying) * exposure
             threshold, share = -math.inf, 1
             for candidate in sorted({level for level, _ in past}, reverse=True):
@@ -39,3 +46,4 @@ def budgeted(days, chances, budget):
         raised_on += [math.floor(day)] * is_alert
         debt += is_alert
         past += [[level, 1]] * (level is not None)
+        dry += [level] * (level is not None)

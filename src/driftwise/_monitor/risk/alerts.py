@@ -7,7 +7,7 @@ that of an alert. The threshold is the worth that recent rows passed as often as
 import numpy as np
 
 from driftwise._compiled.kernel import inlined, kernel
-from driftwise._compiled.numerics import clip
+from driftwise._compiled.numerics import clip, copy, fill
 from driftwise._compiled.state import Doubles, State
 from driftwise._contract.cells import LARGEST_NUMBER
 from driftwise._contract.forecast import ForecastRecord
@@ -18,8 +18,10 @@ _BINS = _BINS_A_DOUBLING * _DOUBLINGS
 _STEPS = 24  # in a period, at which the threshold moves
 _MEMORY_PERIODS, _MEMORY_ALERTS = 2.0, 50.0  # worths are remembered for the longer of these
 _REPAYING_PERIODS = 2.0  # a quicker correction would chase the daily cycle of the traffic
-_MOST_CREDIT = 2.0  # after a spell of high scores, the threshold must come far down again
+_MOST_CREDIT = 2.0  # times the budget of those periods
 _MOST_SPENT = 1.25  # of the budget, in one period of the calendar
+# Scores have fallen if, for a period or more, this share passed of at least so many that should.
+_DRY_SHARE, _DRY_ALERTS = 0.25, 12.0
 
 
 class Alerts(State):
@@ -33,6 +35,8 @@ class Alerts(State):
     stakes: int
     counts: Doubles  # of recent rows, by their bin of worth
     exposure: float  # the periods that those cover
+    dry_counts: Doubles  # of the rows since the threshold last passed enough of them
+    dry_exposure: float
     last_step: int
     has_begun: bool
     debt: float  # alerts beyond the budget
@@ -55,6 +59,7 @@ class Alerts(State):
         self._is_on = bool(rule.budget) or not np.isnan(rule.alert_cost)
         self._positive = -1
         self.counts = np.zeros(_BINS if rule.budget else 0)
+        self.dry_counts = np.zeros_like(self.counts)
         self.threshold = _BINS
 
     def rewind(self, time: int) -> None:
@@ -105,6 +110,31 @@ def spend(alerts: Alerts, forecast: ForecastRecord) -> None:
     alerts.debt += forecast.alert
     if alerts._bin >= 0:
         alerts.counts[alerts._bin] += 1
+        alerts.dry_counts[alerts._bin] += 1
+
+
+@inlined
+def _follow_a_fall(alerts: Alerts, elapsed: float) -> None:
+    """Forget the worths from before a fall, which would hold the threshold up for many periods.
+
+    It goes by shares of the rows, so little traffic is no fall. Nor is the calm part of a period.
+    """
+    alerts.dry_exposure += elapsed
+    rows = high_rows = dry_rows = passed = 0.0
+    for place in range(_BINS):
+        rows += alerts.counts[place]
+        dry_rows += alerts.dry_counts[place]
+        if place >= alerts.threshold:
+            high_rows += alerts.counts[place]
+            passed += alerts.dry_counts[place]
+    expected = dry_rows * high_rows / rows if rows else 0.0
+    if passed < _DRY_SHARE * expected:
+        if alerts.dry_exposure < 1 or expected < _DRY_ALERTS:
+            return
+        copy(alerts.dry_counts, alerts.counts)
+        alerts.exposure = alerts.dry_exposure
+    fill(alerts.dry_counts, 0)
+    alerts.dry_exposure = 0.0
 
 
 @inlined
@@ -114,6 +144,7 @@ def _move_threshold(alerts: Alerts, elapsed: float) -> None:
     elapsed = min(elapsed, 1.0)  # a period with no rows earns no budget
     earned = budget * elapsed if alerts.exposure else 0.0  # there was no threshold yet
     alerts.exposure += elapsed
+    _follow_a_fall(alerts, elapsed)
     repaying = max(_REPAYING_PERIODS, memory / 4)
     alerts.debt = max(alerts.debt - earned, -_MOST_CREDIT * budget * repaying)
     wanted = budget * np.exp(-alerts.debt / (budget * repaying)) * alerts.exposure

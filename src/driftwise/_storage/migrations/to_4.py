@@ -98,6 +98,7 @@ def _engine(old: Arrays, model: dict[str, Any], is_quantity: bool) -> Arrays:
     arrays: dict[str, Any] = dict(old)
     arrays.pop("peaks.are_learned", None)
     arrays["sample"] = arrays["digest"] = arrays["pending.forecasts.group"] = None
+    arrays["alerts.dry_counts"] = arrays["alerts.dry_exposure"] = None
     if not arrays.pop("learner.keeps_inputs", True):
         arrays["learner.pool_inputs"] = None
     if (blocks := arrays.get("watch.inputs.blocks")) is not None:
