@@ -346,3 +346,13 @@ def test_one_night_does_not_replace_a_model_that_has_gone(tmp_path):
     for name in ("orders.dw", "orders.dw.runs.json"):
         (tmp_path / name).unlink()
     assert night(job, path, ROWS[480:528])["rows"] == 48
+
+
+def test_a_few_late_rows_in_a_file_of_the_night_are_told_of(tmp_path, shop):
+    rows, data = ROWS[["placed", "price", "returned"]], str(tmp_path / "today.csv")
+    job = in_database(tmp_path, shop, id=None, label_time=None, delay="1d", data=data)
+    tonight, told = rows.loc[[100, 101, *range(912, 960)]], []
+    for table in (rows[:912].drop([100, 101]), tonight, tonight, rows[500:1008]):
+        store(data, table)
+        told.append([one[:17] for one in driftwise.run(job).warnings if "`overlap`" in one])
+    assert told == [[], ["2 rows came later"], [], []]

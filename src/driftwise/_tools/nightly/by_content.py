@@ -87,22 +87,25 @@ class ContentFeed:
         return are_new
 
     def select(self, models: ModelSet) -> Selection:
-        chosen, rows, done = self.fetched.new_spool(), 0, 0
+        chosen, rows, done, old = self.fetched.new_spool(), 0, 0, 0
         are_unseen = self._are_unseen(models) if self.cursor.rows == models.rows else None
         for part in self._parts(models):
             if are_unseen is None:
                 are_new = self._follow_the_clock(models, part)
             else:
                 places = np.flatnonzero(are_new := _are_watched(part.times, self.cursor.start))
+                old += len(are_new) - len(places)
                 are_new[places], done = are_unseen[done : done + len(places)], done + len(places)
             if are_new.any():
                 chosen.add(part.piece.table.filter(are_new))
                 rows += int(are_new.sum())
         gains = self.cursor.gains(self._counts(self.cursor)) if self._gains is None else self._gains
-        if are_unseen is None or not gains:
+        # A file that repeats no row holds only what is new, however few its old rows are.
+        is_all_new = self.fetched.is_file and self.cursor.seen and 0 < rows == done
+        if are_unseen is None or not (late := old if is_all_new else gains.total()):
             return Selection(chosen, rows, 0)
         loss = (
-            f"{counted(gains.total(), 'row')} came later than `overlap`, and got no answer. "
+            f"{counted(late, 'row')} came later than `overlap`, and got no answer. "
             "To have such rows taken, start a new model with `id`, or with a longer `overlap`"
         )
         return Selection(chosen, rows, 0, loss)
