@@ -23,7 +23,8 @@ class EstimatorStage(StackingStage):
     def __init__(self, setup: Setup, first_note: int) -> None:
         super().__init__()
         self._shape = setup.shape
-        self.learner, self.blend = EstimatorLearner(setup), Blend(setup, first_note, _DOUBT)
+        self.learner = EstimatorLearner(setup, is_alone=False)
+        self.blend = Blend(setup, first_note, _DOUBT)
         self._met, self._own = np.zeros((2, setup.shape.classes))
         self.derive()
 

@@ -23,11 +23,12 @@ class EstimatorLearner(Learner):
     _is_regression: bool
     _has_answered: bool  # the estimator itself, for the row in hand
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, is_alone: bool = True) -> None:
+        """Only one that `is_alone`, and is no expert of auto's, says which inputs went unread."""
         super().__init__(setup)
         self._options, self._shape = setup.options, setup.shape
         self._is_regression = setup.is_regression
-        self._is_alone = not hasattr(setup.options, "families")  # and no expert of auto's
+        self._is_alone = is_alone
         self._reads_derived = setup.options.wants_history
         self._follows_labels = self._reads_derived and setup.options.label_history
         self.kept = KeptRows()
