@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from driftwise._cli.starting import spare_pandas
 from driftwise._config.declaration import Option, options_of
 from driftwise._config.settings import GROUPS, takes
 from driftwise._config.spelling import flag_of, in_flags
@@ -53,6 +54,7 @@ def with_flags(command: Callable[..., None], *more: Option) -> Callable[..., Non
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
+        spare_pandas()
         command(**{key: one for key, one in values.items() if one is not None and one is not False})
 
     # Typer reads a command's options from its signature and its annotations.

@@ -18,7 +18,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba.core import compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
@@ -31,7 +33,7 @@ COMMON_PROCESSORS = {
     "aarch64": ("generic", ()),
     "arm64": ("generic", ()),
 }
-_IMPORT = re.compile(r"^from (driftwise\._[\w.]+) import (.*)", re.MULTILINE)
+_IMPORT = re.compile(r"\nfrom (driftwise\._[\w.]+) import (.*)")
 
 
 class KernelCache:
@@ -97,10 +99,20 @@ class KernelCache:
             temporary = path.with_name(f"{path.name}.{os.getpid()}")
             with suppress(OSError):
                 try:
-                    temporary.write_bytes(zlib.compress(serialize.dumps(compiled._reduce())))
+                    temporary.write_bytes(zlib.compress(serialize.dumps(_saved(compiled))))
                     temporary.replace(path)
                 finally:
                     temporary.unlink(missing_ok=True)
+
+
+def _saved(compiled: Any) -> tuple[Any, ...]:
+    """With names in place of the bitcode, which is slow to read and is never linked again."""
+    (name, kind, (machine_code, bitcode)), *rest = compiled._reduce()
+    whole, names = llvm.parse_bitcode(bitcode), ir.Module()
+    for symbol in (*whole.functions, *whole.global_variables):
+        if not symbol.is_declaration and symbol.linkage.name not in ("internal", "private"):
+            ir.GlobalVariable(names, ir.IntType(8), symbol.name).initializer = ir.IntType(8)(0)
+    return (name, kind, (machine_code, llvm.parse_assembly(str(names)).as_bitcode())), *rest
 
 
 def cache_root() -> Path:
@@ -149,8 +161,13 @@ def _source_digest(module: str) -> str | None:
             if name not in modules:
                 modules.add(name)
                 unread.extend(_imported_by(name))
-        return hashlib.sha256(b"".join(_source(name) for name in sorted(modules))).hexdigest()
+        return hashlib.sha256(b"".join(map(_own_digest, sorted(modules)))).hexdigest()
     return None
+
+
+@functools.cache
+def _own_digest(module: str) -> bytes:
+    return hashlib.sha256(_source(module)).digest()
 
 
 @functools.cache

@@ -25,6 +25,7 @@ from driftwise._contract.task import QUANTILE_LINES, Task
 
 # Which of a row's fields a learner reads.
 NO_FEATURES, NATIVE_FEATURES, DENSE_FEATURES = range(3)
+OF_HISTORY, OWN_NUMBER, OWN_CATEGORY = range(3)  # the calendar counts as numbers
 WARM_UP = 12  # values; before so many, an outlier cannot be told, and reaches the learner
 OUTLIER_BEYOND = 1000.0  # spreads; such a cell counts as missing
 # A batch of labels has an order, such as by customer, so a memory of labels spans several lags.
@@ -143,7 +144,7 @@ class Row(Argument):
     derived: Floats  # from the history stage; NaN where missing
     context: Doubles
     text: Ints  # as `Encoded` has it, ended by 0
-    are_own: Ints  # 1 for each derived feature that is a cell or the calendar, and no history
+    are_own: Ints  # for each derived feature: OF_HISTORY, or else what kind of cell it is
     column_of_derived: Ints  # negative unless the feature is just a cell
     rated: Doubles  # for `predict`: the ratings' chances, or two autoregressions' answers; or NaN
     given: float  # a drift rate, or an outside model's prediction

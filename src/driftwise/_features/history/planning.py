@@ -41,7 +41,7 @@ def admit_columns(store: FeatureStore, cells: Doubles) -> None:
     kinds = HAS_NUMBERS * (np.abs(cells) <= LARGEST_NUMBER) + HAS_CATEGORIES * are_categories(cells)
     for column in np.flatnonzero(kinds & ~store.column_kinds).tolist():
         if not store.column_kinds[column]:
-            store.plan.add_features(layout.GRID_COLUMNS + column)
+            store.plan.add_column(column, is_category=kinds[column] == HAS_CATEGORIES)
         if kinds[column] == HAS_NUMBERS:
             store.ranges[:, column] = cells[column]
         store.column_kinds[column] |= kinds[column]

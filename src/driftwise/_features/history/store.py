@@ -27,7 +27,6 @@ from driftwise._features.history.layout import (
 from driftwise._features.history.plan import IDLE_FITS, Plan
 
 NO_IDENTITY = -1
-_FIRST_CELL = 2.0**40  # of a place; an identity does not keep a number's sign
 # What a column has held.
 HAS_NUMBERS, HAS_CATEGORIES, HAS_FRACTIONS = 1, 2, 4
 
@@ -81,13 +80,22 @@ def kind_of(cell: float) -> int:
     return HAS_CATEGORIES if hash_of(cell) >= 0 else 0
 
 
+def unsigned(bits: int) -> int:
+    """An identity has no room for the highest bit, so a number's sign moves to the lowest."""
+    return (bits ^ (bits < 0)) & (2**63 - 1)
+
+
+_unsigned = inlined(unsigned)
+
+
 @inlined
 def _with_cell(identity: int, cell: float) -> int:
     """It adds the cell's bits, so that the values of two columns can be compared."""
     if identity == NO_IDENTITY or not kind_of(cell):
         return NO_IDENTITY
     bits = np.float64(cell if cell != 0 else 0.0).view(np.int64)
-    return int((scramble(identity) + bits) & (2**63 - 1))
+    total = np.uint64(scramble(identity)) + np.uint64(_unsigned(bits))  # a signed sum may not wrap
+    return int(np.int64(total & np.uint64(2**63 - 1)))
 
 
 @kernel
@@ -101,7 +109,7 @@ def identify(store: FeatureStore, cells: Doubles) -> None:
             if column >= 0:
                 value = cells[column]
                 if degrees > 0 and kind_of(value) == HAS_NUMBERS:
-                    value = np.floor(value / degrees) + _FIRST_CELL
+                    value = np.floor(value / degrees)
                 identity = _with_cell(identity, value)
         store._identities[grouping] = NO_IDENTITY if plan.seasons[grouping] else identity
 

@@ -206,7 +206,11 @@ def _of_number(screen: Screen, column: int, cell: float) -> int:
         if place < _SAMPLE:
             screen.samples[column, place] = cell
         own[NUMBERS] = count = count + 1
-        if count >= _SAMPLE and count % (_SAMPLE if count < _REFRESH else _REFRESH) == 0:
+        if (
+            count >= _SAMPLE
+            and count % _SAMPLE == 0
+            and (count < _REFRESH or count % _REFRESH == 0)
+        ):
             _refresh(screen, column)
     # A day with no sales is hard, and not unsound.
     return int(is_far and (cell != 0 or screen.kinds[column] == INPUT)) << RANGE

@@ -186,7 +186,7 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if getattr(kind, "extension_name", "").startswith("pandas."):
         values = kind.to_pandas_dtype().__from_arrow__(column)
         if hasattr(values, "start_time"):
-            return plain(pa.chunked_array([pa.array(values.start_time, from_pandas=True)]))
+            return plain(pa.chunked_array([pa.array(values.start_time.to_numpy())]))
         return plain(pa.chunked_array([column_of(values)]))
     return plain(pa.chunked_array([column_of(column.to_pylist())]))
 

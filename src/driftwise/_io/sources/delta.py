@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
-from urllib.request import url2pathname
 
 import pyarrow as pa
 
@@ -27,6 +26,8 @@ def is_delta(path: Path) -> bool:
 
 def delta_fragments(path: Path, time: str | None) -> list[Fragment]:
     """By their earliest `time` if the log has it; then by partition, and as they were written."""
+    from urllib.request import url2pathname  # slow to import
+
     deltalake, root = import_extra("deltalake", "delta"), table_root(path)
     try:
         table = deltalake.DeltaTable(root.as_uri())

@@ -8,7 +8,7 @@ from driftwise._compiled.numerics import scramble
 from driftwise._compiled.state import Longs
 from driftwise._compiled.table import HashTable
 from driftwise._features.history import layout
-from driftwise._features.history.store import HAS_NUMBERS, FeatureStore
+from driftwise._features.history.store import HAS_NUMBERS, FeatureStore, unsigned
 from driftwise._jobs.forgetting.traces import SINGLE_VALUES, Traces, bits_of
 
 _MASK = 2**63 - 1
@@ -19,7 +19,7 @@ _WIDEST_CODES = 1_000_000
 
 def _with(identity: int, bits: int) -> int:
     """As `identify` adds a cell."""
-    return (scramble(identity) + bits) & _MASK
+    return (scramble(identity) + unsigned(bits)) & _MASK
 
 
 def _singles(store: FeatureStore, column: int) -> list[int]:
@@ -29,7 +29,7 @@ def _singles(store: FeatureStore, column: int) -> list[int]:
 
 
 def rows_by_value(store: FeatureStore, column: int) -> dict[int, float]:
-    """How many rows each of a column's values has had. A number's bits lack its sign."""
+    """How many rows each of a column's values has had, by its `unsigned` bits."""
     table, counts = store.groupings, dict[int, float]()
     for grouping in _singles(store, column):
         if store.plan.models[grouping] == layout.MAIN_MODEL:
@@ -58,12 +58,12 @@ def _pairs(
         first, second = int(plan.first_columns[grouping]), int(plan.second_columns[grouping])
         if second < 0 or column not in (first, second):
             continue
-        other, start = first + second - column, scramble(grouping)
+        other = first + second - column
         partners = list(_partners(store, other, traces))
         identities = [
-            _with((start + bits) & _MASK, one)
+            _with(_with(grouping, bits), one)
             if column == first
-            else _with((start + one) & _MASK, bits)
+            else _with(_with(grouping, one), bits)
             for one in partners
         ]
         _, entries, places = np.intersect1d(
@@ -75,7 +75,7 @@ def _pairs(
 
 def note_history(store: FeatureStore, column: int, bits: int, traces: Traces) -> None:
     """Counts of rows show whose a value is, even when its rows are no longer kept."""
-    if not (rows := rows_by_value(store, column).get(bits & _MASK)):
+    if not (rows := rows_by_value(store, column).get(unsigned(bits))):
         return
     traces.row_count = max(traces.row_count, rows)
     counts = {one: rows_by_value(store, one) for one in range(len(store.column_kinds))}

@@ -7,6 +7,9 @@ from driftwise._compiled.state import Doubles, Doubles2, Flags, Longs
 from driftwise._contract.cells import CATEGORY_MARK, HASH_MASK, are_categories
 from driftwise._engine.monotone import Monotone
 from driftwise._engine.pipeline import Pipeline
+from driftwise._features.history.layout import GRID_COLUMNS
+from driftwise._features.history.stage import HistoryStage
+from driftwise._features.history.steps import CATEGORY_CODES
 from driftwise._intake.gate.screen import Screen
 from driftwise._jobs.forgetting.traces import (
     NOBODY_CELL,
@@ -16,6 +19,8 @@ from driftwise._jobs.forgetting.traces import (
     are_among,
     bits_of,
 )
+from driftwise._learners.auto.boosting.booster import FIRST_DERIVED, Booster
+from driftwise._learners.auto.boosting.forest import CODE, EFFECT, INPUT
 from driftwise._monitor.alarms.inputs import InputWatch
 from driftwise._monitor.alarms.watch import ModelWatch
 from driftwise._monitor.metrics.history import FIRST_INPUT, NUMBERS, TOTAL
@@ -70,6 +75,22 @@ def remove_number(pipeline: Pipeline, column: int, number: float, traces: Traces
         _replace(scaler.first_values[place], bits_of(np.array([number])), middle, traces)
 
 
+def _from_trees(pipeline: Pipeline, column: int, hashes: list[int], traces: Traces) -> None:
+    """A category's effect. Its line stays, so that the input is still recoded."""
+    for _, part in pipeline.learner._parts():
+        if isinstance(part, Booster) and isinstance(history := pipeline.history, HistoryStage):
+            inputs = FIRST_DERIVED + np.flatnonzero(
+                history.store.plan.places == GRID_COLUMNS + column
+            )
+            table = part.forest.categories
+            are_own = np.isin(table[:, INPUT], inputs) & np.isin(
+                table[:, CODE], [one % CATEGORY_CODES for one in hashes]
+            )
+            table[are_own, CODE], table[are_own, EFFECT] = -1, 0
+            table[:] = table[np.lexsort((table[:, CODE], table[:, INPUT]))]
+            traces.count(SINGLE_VALUES, are_own.sum())
+
+
 def remove_values(pipeline: Pipeline, column: int, values: Longs, traces: Traces) -> None:
     """If such a value comes again, it is new."""
     features, recent, hashes = pipeline.features, pipeline.recent, _hashes(values)
@@ -81,6 +102,7 @@ def remove_values(pipeline: Pipeline, column: int, values: Longs, traces: Traces
     recent.timeline.details[:, np.flatnonzero(are_own)] = 0
     if FIRST_INPUT + column < (samples := pipeline.metrics.by_row.samples).shape[1]:
         _replace(samples[:, FIRST_INPUT + column], values, np.nan, traces)
+    _from_trees(pipeline, column, hashes, traces)
     if isinstance(watch := pipeline.watch, ModelWatch):
         _from_watch(watch.inputs, FIRST_INPUT + column, values, traces)
     if isinstance(constraint := pipeline.constraint, Monotone):

@@ -109,7 +109,7 @@ def _engine(old: Arrays, model: dict[str, Any], is_quantity: bool) -> Arrays:
         }
     for name in old:
         if name.endswith(".forest.roots"):
-            arrays[name.removesuffix("roots") + "terms"] = None
+            arrays |= {name.removesuffix("roots") + one: None for one in ("terms", "categories")}
         elif name.endswith(".plan.seasons"):
             plan = name.removesuffix("seasons")
             arrays[plan + "cell_degrees"] = None

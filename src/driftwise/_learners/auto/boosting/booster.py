@@ -11,6 +11,9 @@ from driftwise._compiled.numerics import clip, copy, fill, softmax
 from driftwise._compiled.state import Doubles, Doubles2, Flags, Floats, compiled
 from driftwise._contract.learner import (
     LARGEST_RAW,
+    OF_HISTORY,
+    OWN_CATEGORY,
+    OWN_NUMBER,
     ROW_CLOCK,
     ROW_LEVEL,
     ROW_SCALE,
@@ -20,7 +23,13 @@ from driftwise._contract.learner import (
 )
 from driftwise._learners.auto.boosting.examples import Examples, add_example
 from driftwise._learners.auto.boosting.fitting import Fit
-from driftwise._learners.auto.boosting.forest import LOG_OFFSET, FittedTrees, attribute, score
+from driftwise._learners.auto.boosting.forest import (
+    LOG_OFFSET,
+    FittedTrees,
+    attribute,
+    recode,
+    score,
+)
 from driftwise._learners.auto.boosting.objectives import LEVEL_INPUT, MOST_CLASSES, Problem
 from driftwise._learners.auto.family import ExpertInputs
 from driftwise._learners.auto.stage import (
@@ -117,6 +126,7 @@ class Booster(StackingStage):
         if not len(forest.roots):
             return
         level, scale = _gather(self, inputs)
+        recode(forest, self._inputs)
         score(forest, self._inputs, scores)
         if inputs.is_regression:
             met = 0.0 if np.isnan(self._inputs[0]) else self._inputs[0]
@@ -219,17 +229,20 @@ class Booster(StackingStage):
     def pending_fit(self) -> Fit:
         if self.fit is None:
             examples, count = self.examples, self.fit_count
+            kinds = np.concatenate([np.full(FIRST_DERIVED, OWN_NUMBER), self.are_own])
+            kinds = kinds[: self.fit_width]
             problem = Problem(
                 examples.inputs[:count, : self.fit_width],
                 examples.outcomes[:count],
                 examples.weights_at(self.fit_start, count),
                 self._task,
-                np.concatenate([np.ones(FIRST_DERIVED), self.are_own])[: self.fit_width],
+                kinds != OF_HISTORY,
                 None if self.trial_start == self.fit_start else self.forest.gains,
                 self._has_level,
                 self.fit_is_light,
                 (self._seed + self.fit_start) % 2**31,
                 self._levels,
+                kinds == OWN_CATEGORY,
             )
             self.fit = Fit(problem)
         return self.fit

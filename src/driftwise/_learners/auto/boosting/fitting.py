@@ -103,7 +103,7 @@ def fit(
 def _gains(members: list[Member], columns: Longs, width: int) -> Doubles:
     """A member that starts from a linear model does not show what that has gained."""
     gains = np.zeros(width)
-    gains[columns] = sum(one.trees.gains() for one in members if not len(one.terms))
+    gains[columns] = sum(one.trees.gains() for one in members if not len(one.start.terms))
     return np.asarray(gains / (gains.sum() or 1.0))
 
 
@@ -113,13 +113,16 @@ def _exported(
     if not (gains := _gains(members, columns, problem.inputs.shape[1])).any():
         return None
     nodes = flat_trees([one.trees.text() for one in members], are_averaged=not problem.levels)
-    terms = np.vstack([one.terms for one in members])
-    terms[:, INPUT] = columns[terms[:, INPUT].astype(int)]
+    terms = np.vstack([one.start.terms for one in members])
+    categories = members[0].start.categories.copy()  # which all members share
+    for table in (terms, categories):
+        table[:, INPUT] = columns[table[:, INPUT].astype(int)]
     terms[:, SLOPE] /= len(members)
     return Fitted(
         **nodes._replace(features=columns[nodes.features].astype(np.int32))._asdict(),
         terms=terms,
-        intercepts=objective.intercepts + np.mean([one.constant for one in members]),
+        categories=categories,
+        intercepts=objective.intercepts + np.mean([one.start.constant for one in members]),
         classes=objective.classes,
         base_share=objective.base_share,
         is_logarithmic=objective.is_logarithmic,

@@ -11,6 +11,7 @@ from driftwise._compiled.state import Doubles, Doubles2, Floats, Ints, State
 LOG_OFFSET = 0.1  # of the level; added before a logarithm is taken, so that zeros have one
 # A linear term. Its input is logged after the shift, unless that is NaN; then centred and limited.
 INPUT, SHIFT, CENTRE, LOWEST, HIGHEST, SLOPE, TERM_PARTS = range(7)
+CODE, EFFECT, CATEGORY_PARTS = range(INPUT + 1, 4)  # of a category
 LEAST_LOGGED = 1e-300
 _TOGETHER = 8  # trees that step down together, so that their memory loads overlap
 
@@ -27,6 +28,7 @@ class Fitted(NamedTuple):
     gaps_go_right: Ints
     values: Floats  # of an inner node, the mean of its leaves'
     terms: Doubles2  # (term, part), which add to the first score
+    categories: Doubles2  # (category, part), in order of input and code
     intercepts: Doubles  # one for each score
     classes: Ints  # of each score; empty for a quantity
     base_share: float  # a quantity's score starts from this share of the answer so far
@@ -47,6 +49,7 @@ class FittedTrees(State):
     gaps_go_right: Ints
     values: Floats
     terms: Doubles2
+    categories: Doubles2
     intercepts: Doubles
     classes: Ints
     base_share: float
@@ -59,7 +62,7 @@ class FittedTrees(State):
         self.children = self.gaps_go_right = self.classes = np.zeros(0, np.int32)
         self.thresholds = self.values = np.zeros(0, np.float32)
         self.intercepts = self.gains = np.zeros(0)
-        self.terms = np.zeros((0, TERM_PARTS))
+        self.terms, self.categories = np.zeros((0, TERM_PARTS)), np.zeros((0, CATEGORY_PARTS))
         self._nodes = np.zeros(_TOGETHER, np.int32)
 
     def adopt(self, fitted: Fitted) -> None:
@@ -75,6 +78,31 @@ def _effect_of(term: Doubles, inputs: Floats) -> float:
     if not np.isnan(term[SHIFT]):
         value = np.log(max(value + term[SHIFT], LEAST_LOGGED))
     return float(term[SLOPE] * clip(value - term[CENTRE], term[LOWEST], term[HIGHEST]))
+
+
+@inlined
+def _first_from(table: Doubles2, low: int, place: float, code: float) -> int:
+    high = len(table)
+    while low < high:
+        middle = (low + high) // 2
+        is_before = table[middle, INPUT] == place and table[middle, CODE] < code
+        low, high = (middle + 1, high) if is_before else (low, middle)
+    return low
+
+
+@kernel
+def recode(forest: FittedTrees, inputs: Floats) -> None:
+    """Put each category's effect in place of its code, as `score` and `attribute` need."""
+    table, first = forest.categories, 0
+    while first < len(table):
+        place = table[first, INPUT]
+        code = np.float64(inputs[int(place)])
+        found, first = (
+            _first_from(table, first, place, code),
+            _first_from(table, first, place, np.inf),
+        )
+        is_known = found < first and table[found, CODE] == code
+        inputs[int(place)] = table[found, EFFECT] if is_known else 0.0
 
 
 @kernel

@@ -1,14 +1,19 @@
 """A ridge regression from which some of the trees start, since trees make slopes out of steps.
 
 Inputs that are never negative enter by their logarithms. So where the target's logarithm is fitted,
-as for a price, each has an elasticity.
+as for a price, each has an elasticity. Each value of a category has an effect of its own.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from driftwise._compiled.state import Doubles, Doubles2, Floats2
+from driftwise._compiled.state import Doubles, Doubles2, Floats2, Longs
+from driftwise._learners.auto.boosting.categories import as_table, categories_in
 from driftwise._learners.auto.boosting.forest import (
+    CATEGORY_PARTS,
     CENTRE,
+    EFFECT,
     HIGHEST,
     INPUT,
     LEAST_LOGGED,
@@ -23,10 +28,21 @@ from driftwise._learners.gradient_trees.fitter import TrainingSet
 
 # Tuned on the seven developed tables of docs/benchmarks/jobs.md.
 _PENALTY = 10.0  # in examples, on the slopes of standardised inputs
-_STEPS = 3
-_MOST_EXAMPLES, _STUDIED_EXAMPLES = 8000, 1000
+_STEPS, _SWEEPS = 3, 3  # a sweep moves the slopes, and then each category's effects
+MOST_EXAMPLES, _STUDIED_EXAMPLES = 8000, 1000
 _TAIL = 0.002  # an input counts no further than this quantile on each side
 _ZERO_SHIFT = 0.3  # of its mean; added to an input that may be 0
+
+
+class LinearStart(NamedTuple):
+    terms: Doubles2 = np.zeros((0, TERM_PARTS))
+    constant: float = 0.0
+    categories: Doubles2 = np.zeros((0, CATEGORY_PARTS))
+
+    def scores(self, inputs: Floats2) -> Doubles:
+        """Of inputs that have been recoded."""
+        values = _values(self.terms, inputs)
+        return np.asarray(self.constant + np.einsum("ti,t->i", values, self.terms[:, SLOPE]))
 
 
 def _untrained(inputs: Floats2, is_logarithmic: bool) -> Doubles2:
@@ -63,25 +79,40 @@ def _values(terms: Doubles2, inputs: Floats2) -> Doubles2:
     return np.ascontiguousarray(np.where(np.isnan(values), 0.0, values))
 
 
-def linear_start(objective: Objective, examples: TrainingSet) -> tuple[Doubles2, float, Doubles]:
-    """Of a quantity: the terms, a constant, and what they add to each example's score.
+def _terms_of(categories: Doubles2) -> Doubles2:
+    """Once recoded, an input is its own effect."""
+    places = np.unique(categories[:, INPUT])
+    terms = np.zeros((len(places), TERM_PARTS))
+    terms[:, INPUT], terms[:, SHIFT], terms[:, SLOPE] = places, np.nan, 1.0
+    terms[:, HIGHEST] = np.abs(categories[:, EFFECT]).max(initial=0.0)
+    terms[:, LOWEST] = -terms[:, HIGHEST]
+    return terms
+
+
+def linear_start(objective: Objective, examples: TrainingSet, coded: Longs) -> LinearStart:
+    """Of a quantity. The inputs at `coded` are categories.
 
     Sums are made by `einsum`, which unlike a product of matrices never uses threads.
     """
     assert examples.starts is not None and objective.gradients
-    count = len(examples.inputs)
-    terms = _untrained(examples.inputs[:: -(-count // _STUDIED_EXAMPLES)], objective.is_logarithmic)
-    values = _values(terms, examples.inputs)
-    step = -(-count // _MOST_EXAMPLES)
-    sample = TrainingSet(None, examples.outcomes[::step], step * examples.weights[::step])
-    spreads = np.hypot(values[:, ::step].std(1), _TAIL * (terms[:, HIGHEST] - terms[:, LOWEST]))
-    design = np.vstack([values[:, ::step] / spreads[:, None], np.ones(len(sample.weights))])
-    slopes = np.zeros(len(design))
+    inputs = examples.inputs
+    terms = _untrained(inputs[:: -(-len(inputs) // _STUDIED_EXAMPLES)], objective.is_logarithmic)
+    terms, categories = terms[~np.isin(terms[:, INPUT], coded)], categories_in(inputs, coded)
+    values = _values(terms, inputs)
+    spreads = np.hypot(values.std(1), _TAIL * (terms[:, HIGHEST] - terms[:, LOWEST]))
+    design = np.vstack([values / spreads[:, None], np.ones(len(inputs))])
+    slopes, said = np.zeros(len(design)), examples.starts[:, 0].copy()
     for _ in range(_STEPS):
-        said = examples.starts[::step, 0] + np.einsum("ti,t->i", design, slopes)
-        gradients, curvatures = objective.gradients(sample, said)
+        gradients, curvatures = objective.gradients(examples, said)
         products = np.einsum("ti,ui->tu", design * curvatures, design)
-        gradient = np.einsum("ti,i->t", design, gradients) + _PENALTY * slopes
-        slopes -= np.linalg.solve(products + _PENALTY * np.eye(len(design)), gradient)
+        products += _PENALTY * np.eye(len(design))
+        for _ in range(_SWEEPS if categories else 1):
+            gradient = np.einsum("ti,i->t", design, gradients) + _PENALTY * slopes
+            step = -np.linalg.solve(products, gradient)
+            slopes, moved = slopes + step, np.einsum("ti,t->i", design, step)
+            for one in categories:
+                moved += one.step(gradients + curvatures * moved, curvatures)
+            said, gradients = said + moved, gradients + curvatures * moved
     terms[:, SLOPE] = slopes[:-1] / spreads
-    return terms, float(slopes[-1]), slopes[-1] + np.einsum("ti,t->i", values, terms[:, SLOPE])
+    table = as_table(categories)
+    return LinearStart(np.vstack([terms, _terms_of(table)]), float(slopes[-1]), table)

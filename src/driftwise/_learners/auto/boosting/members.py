@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftwise._base.threads import Workers
-from driftwise._compiled.state import Doubles2, Floats2, Longs
-from driftwise._learners.auto.boosting.forest import TERM_PARTS
-from driftwise._learners.auto.boosting.linear_start import linear_start
+from driftwise._compiled.state import Floats2, Longs
+from driftwise._learners.auto.boosting.categories import recode_examples
+from driftwise._learners.auto.boosting.linear_start import MOST_EXAMPLES, LinearStart, linear_start
 from driftwise._learners.auto.boosting.objectives import Objective, Problem
 from driftwise._learners.gradient_trees.fitter import BoostedTrees, TrainingSet
 
@@ -26,6 +26,9 @@ _SETTINGS: dict[str, Any] = {
 _SHARED_EXAMPLES = 20_000  # with more, two members share out the examples; else the rounds
 _SMALL_FEATURE_FRACTION = 0.4
 _HISTORY_GAIN = 0.67  # a split on it counts for less among few examples, as it often blurs a cell
+# Splits at random places make smoother trees, which then need more inputs to choose from.
+_RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "feature_fraction": 0.8}
+_CLASS_HISTORY_GAIN, _RANDOM_ROUNDS = 0.5, 1.5
 _COPIED_ROWS = 256
 
 
@@ -34,13 +37,12 @@ class Recipe(NamedTuple):
     rounds: int
     settings: dict[str, Any]
     score: int | None = None  # the only one that it fits
-    starts_linear: bool = False
+    start: LinearStart = LinearStart()
 
 
 class Member(NamedTuple):
     trees: BoostedTrees
-    terms: Doubles2  # of the linear model that they start from, if any
-    constant: float
+    start: LinearStart
 
 
 def _chosen(inputs: Floats2, rows: Longs, columns: Longs) -> Floats2:
@@ -82,23 +84,41 @@ class Trainer(NamedTuple):
         return self._grown(columns, recipes)
 
     def final(self, columns: Longs, rate: float, rounds: int) -> list[Member]:
-        """Two to be averaged. For a quantity, the second starts from a linear model."""
+        """Mostly two, to be averaged. For a quantity, the second starts from a linear model."""
         objective, every_row = self.objective, slice(0, None, 1)
         are_few = len(objective.rows) <= _SHARED_EXAMPLES
-        # Half the rows would find too little here, and classes suffer from longer steps.
-        if objective.is_sparse or (are_few and len(objective.classes)):
+        if objective.is_sparse:  # half the rows would find too little
             return self._grown(columns, [Recipe(every_row, rounds, {"learning_rate": rate})])
+        if are_few and len(objective.classes):  # they suffer from longer steps
+            settings = self._favouring_cells(columns, _CLASS_HISTORY_GAIN) | _RANDOM_SPLITS
+            recipe = Recipe(
+                every_row, round(_RANDOM_ROUNDS * rounds), settings | {"learning_rate": rate}
+            )
+            return self._grown(columns, [recipe])
         recipes = [Recipe(slice(n, None, 2), rounds, self._of_half(n, rate)) for n in range(2)]
         if are_few:
-            gains = np.where(self.problem.are_own[columns], 1.0, _HISTORY_GAIN)
-            settings = {"learning_rate": 2 * rate, "feature_contri": ",".join(map(str, gains))}
-            settings["feature_fraction"] = _SMALL_FEATURE_FRACTION
+            settings = self._favouring_cells(columns, _HISTORY_GAIN) | {"learning_rate": 2 * rate}
             recipes = [
-                Recipe(every_row, -(-rounds // 2), settings | {"seed": self.problem.seed ^ n})
-                for n in range(2)
+                Recipe(every_row, -(-rounds // 2), settings | own)
+                for own in ({"feature_fraction": _SMALL_FEATURE_FRACTION}, _RANDOM_SPLITS)
             ]
-        recipes[1] = recipes[1]._replace(starts_linear=not len(objective.classes))
+        if not len(objective.classes):
+            start = self._linear_start(columns)
+            recipes = [
+                recipes[0]._replace(start=LinearStart(categories=start.categories)),
+                recipes[1]._replace(start=start),
+            ]
         return self._grown(columns, recipes)
+
+    def _favouring_cells(self, columns: Longs, history_gain: float) -> dict[str, Any]:
+        gains = np.where(self.problem.are_own[columns], 1.0, history_gain)
+        return {"feature_contri": ",".join(map(str, gains))}
+
+    def _linear_start(self, columns: Longs) -> LinearStart:
+        step, are_categories = self._stride(MOST_EXAMPLES), self.problem.are_categories
+        sample = self._examples(columns, slice(0, None, step))
+        coded = np.flatnonzero([] if are_categories is None else are_categories[columns])
+        return linear_start(self.objective, sample._replace(weights=step * sample.weights), coded)
 
     def _of_half(self, half: int, rate: float) -> dict[str, Any]:
         usual = _SETTINGS | self.objective.settings
@@ -109,26 +129,29 @@ class Trainer(NamedTuple):
         with Workers(self.threads) as workers:
             return workers.run_all(functools.partial(self._member, columns), recipes)
 
-    def _member(self, columns: Longs, recipe: Recipe) -> Member:
-        objective, rows = self.objective, recipe.rows
-        settings = _SETTINGS | objective.settings | {"seed": self.problem.seed} | recipe.settings
-        settings["min_sum_hessian_in_leaf"] /= rows.step
+    def _examples(self, columns: Longs, rows: slice, score: int | None = None) -> TrainingSet:
+        objective = self.objective
         starts = np.tile(objective.intercepts, (len(objective.rows[rows]), 1))
         starts += 0.0 if objective.offsets is None else objective.offsets[rows, None]
-        examples = TrainingSet(
+        return TrainingSet(
             _chosen(self.problem.inputs, objective.rows[rows], columns),
             objective.outcomes[rows],
             objective.weights[rows],
-            starts if recipe.score is None else starts[:, [recipe.score]],
+            starts if score is None else starts[:, [score]],
         )
-        terms, constant = np.zeros((0, TERM_PARTS)), 0.0
-        if recipe.starts_linear:
-            terms, constant, scores = linear_start(objective, examples)
-            starts[:, 0] += scores
+
+    def _member(self, columns: Longs, recipe: Recipe) -> Member:
+        objective, start = self.objective, recipe.start
+        settings = _SETTINGS | objective.settings | {"seed": self.problem.seed} | recipe.settings
+        settings["min_sum_hessian_in_leaf"] /= recipe.rows.step
+        examples = self._examples(columns, recipe.rows, recipe.score)
+        recode_examples(start.categories, examples.inputs)
+        if len(start.terms) and examples.starts is not None:
+            examples.starts[:, 0] += start.scores(examples.inputs)
         gradients = objective.gradients and functools.partial(objective.gradients, examples)
         trees = BoostedTrees(examples, settings, gradients)
         for _ in range(recipe.rounds):
             if self.while_alive and not self.while_alive.is_alive():
                 raise InterruptedError  # the program is ending
             trees.grow(1)
-        return Member(trees, terms, constant)
+        return Member(trees, start)

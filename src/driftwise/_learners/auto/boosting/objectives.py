@@ -42,6 +42,7 @@ class Problem(NamedTuple):
     is_light: bool  # the trial's trees are the result
     seed: int
     levels: tuple[float, ...] = ()  # of quantiles, which are then fitted in place of the answer
+    are_categories: Any = None  # for each input
 
 
 class Objective(NamedTuple):
