@@ -1,6 +1,5 @@
 """The daily job: a review budget, reasons, and the memory of rows that wait."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import COMMAND, JOBS, ROOT, WORK, process, publish
+from everyday_jobs import practitioners_predictions
 
 import driftwise
 
@@ -26,11 +26,8 @@ def _review(frame, alerts):
 
 
 def _practitioners_alerts(frame):
-    saved = WORK / "cards-practitioner.npy"
-    if not saved.exists():
-        script = [sys.executable, JOBS / "practitioner.py", JOBS / "cards.parquet", saved]
-        subprocess.run(script, check=True, stdout=subprocess.DEVNULL)
-    scored = frame[["time", "target"]].assign(score=np.load(saved)[:, 1]).dropna()
+    chances = practitioners_predictions("cards")[:, 1]
+    scored = frame[["time", "target"]].assign(score=chances).dropna()
     # Its labels are withheld, so that its scores are ranked as they stand.
     options = {"positive": "fraud", "classes": "fine,fraud", "alerts": f"{BUDGET}/d"}
     scored["target"] = None

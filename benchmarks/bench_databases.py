@@ -9,8 +9,9 @@ from contextlib import closing
 import bench_related
 import duckdb
 import numpy as np
-from bench_leaks import practitioner
 from common import COMMAND, WORK, process, publish
+from practitioners import databases, measures
+from practitioners import related as related_tables
 
 import driftwise
 
@@ -24,27 +25,27 @@ def timed(work):
 
 def our_predictions(question, rows):
     database = question.database
-    related = {"data": practitioner().unpacked(database.file), "on": database.key}
+    related = {"data": database.path, "on": database.key}
     result = driftwise.evaluate(
         rows, "target", time="time", label_time="known", threads=1, predictions=True,
         related=related | {"from": database.table},
-        estimate="mean" if question.statistic == "sum" else None,
+        estimate="mean" if question.estimate == "mean" else None,
     )  # fmt: skip
-    return result.predictions["p_yes" if question.statistic == "any" else "prediction"]
+    return result.predictions["p_yes" if question.estimate == "chance" else "prediction"]
 
 
 def compared(name):
-    peer = practitioner()
-    rows = peer.rows(question := peer.QUESTIONS[name])
+    question = databases.QUESTIONS[name]
+    rows = question.rows()
     ours, our_seconds = timed(lambda: our_predictions(question, rows))
-    theirs, their_seconds = timed(lambda: peer.predictions(question, rows))
-    losses = (next(iter(peer.score(question, rows, one).values())) for one in (ours, theirs))
+    theirs, their_seconds = timed(lambda: question.predictions(rows))
+    losses = (measures.loss(question.score(rows, one)) for one in (ours, theirs))
     return (*losses, our_seconds, their_seconds)
 
 
 def whole_databases(names=()):
     warnings.simplefilter("ignore")
-    found = {name: compared(name) for name in names or practitioner().QUESTIONS}
+    found = {name: compared(name) for name in names or databases.QUESTIONS}
     lines = [
         [
             name,
@@ -62,21 +63,21 @@ def whole_databases(names=()):
     publish("whole-databases", header, lines)
 
 
-def _racing_figure(question, related):
-    peer = bench_related.practitioner()
-    rows, seen, _ = peer.read(bench_related.RELATED / "racing", question)
+def _racing_figure(name, related):
+    question = related_tables.Question(name)
+    seen = question.seen
     result = driftwise.evaluate(
         seen.assign(entity=seen.entity.str[1:].astype(int)), "target", time="time",
         label_time="known", related=related | {"on": "entity", "from": "drivers"}, predictions=True,
     )  # fmt: skip
     said = result.predictions["p_yes" if result.task == "classify" else "prediction"]
-    scores = peer.score(rows, said.to_numpy(), question)
+    scores = question.score(said.to_numpy())
     return f"{scores.get('auc', scores.get('mae')):.3f}"
 
 
 def racing_protocols():
     """Labels end in 2010 under both. Under the first, events do too."""
-    whole = practitioner().unpacked(practitioner().F1.file)
+    whole = databases.F1.path
     shutil.copy(whole, ended := WORK / "f1-until-2010.sqlite")
     with closing(sqlite3.connect(ended)) as database, database:
         for table in ("results", "qualifying", "standings", "constructor_standings", "races"):

@@ -1,21 +1,20 @@
 """Means and quantiles, beside the practitioner's LightGBM fitted with the loss for each."""
 
-import itertools
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import lightgbm
 import numpy as np
 import pandas as pd
-from common import JOBS, WORK, geometric_mean, publish
-from held_out_jobs import practitioner
+from common import JOBS, RELATED, WORK, geometric_mean, publish
+from practitioners import jobs, questions, trees
+from practitioners.everyday import RECIPES
 
 import driftwise
 
 LEVELS = (0.1, 0.9)
 COLUMNS = {"target": "target", "time": "time", "label_time": "known", "threads": 1}
 NO_LEVEL = 2  # the practitioner's scale for a series that has no label yet
-SPEND = JOBS.parent / "related" / "music" / "spend.parquet"
+SPEND = RELATED / "music" / "spend.parquet"
 
 
 def _journeys():
@@ -35,14 +34,14 @@ def _spending():
 
 
 def _spending_features(frame):
-    inputs = {f"mean_{days}": practitioner.mean(frame, ["card"], days) for days in (1, 3, 7, 60)}
-    spread = practitioner.latest(frame, ["card"], lambda y: y.expanding().std())
-    zeros = practitioner.latest(frame, ["card"], lambda y: (y == 0).expanding().mean())
-    return inputs | {"spread": spread, "zeros": zeros} | practitioner.calendar(frame), None
+    inputs = {f"mean_{days}": jobs.label_mean(frame, ["card"], days) for days in (1, 3, 7, 60)}
+    spread = jobs.label_spread(frame, ["card"])
+    zeros = jobs.label_statistic(frame, ["card"], lambda y: (y == 0).expanding().mean())
+    return inputs | {"spread": spread, "zeros": zeros} | jobs.calendar(frame), None
 
 
 OWN_JOBS = {
-    "journeys": (_journeys, practitioner.flights),
+    "journeys": (_journeys, RECIPES["flights"]),
     "spending": (_spending, _spending_features),
 }
 NAMES = ["bikes", "stores", "ratings", *OWN_JOBS]
@@ -53,32 +52,22 @@ def job(name):
 
 
 def _refitted(frame, inputs, scale, objective):
-    """As `practitioner.refitted`, with another loss."""
-    said = np.full(len(frame), np.nan)
-    first, small = int(practitioner.WARM_UP * len(frame)), inputs.shape[1] < 6
-    edges = np.linspace(first, len(frame), practitioner.REFITS + 1).astype(int)
-    settings = {"learning_rate": 0.06, "num_leaves": 6 if small else 24, "min_data_in_leaf": 40}
-    settings |= {"lambda_l2": 10, "feature_fraction": 0.7, "max_bin": 127, "num_threads": 1}
-    for start, stop in itertools.pairwise(edges):
-        rows = np.flatnonzero((frame.known <= frame.time[start]) & (frame.index < start))
-        rows = rows[scale[rows] != NO_LEVEL]  # or their ratios would ruin a mean
-        weights = scale[rows] / scale[rows].mean()
-        data = lightgbm.Dataset(inputs.iloc[rows], frame.y[rows] / scale[rows], weight=weights)
-        model = lightgbm.train(settings | objective | {"verbose": -1}, data, 150)
-        said[start:stop] = model.predict(inputs[start:stop]) * scale[start:stop]
+    """As `jobs.predictions`, with another loss."""
+    said, settings = np.full(len(frame), np.nan), jobs.tree_settings(inputs) | objective
+    for past, coming in jobs.schedule(frame):
+        past = past[scale[past] != NO_LEVEL]  # or their ratios would ruin a mean
+        weights = scale[past] / scale[past].mean()
+        model = trees.fitted(inputs.iloc[past], frame.y[past] / scale[past], settings, weights)
+        said[coming] = model.predict(inputs.iloc[coming]) * scale[coming]
     return said
 
 
 def practitioners(name):
     if not (path := WORK / f"{name}-estimates.parquet").exists():
         frame = job(name).eval("y = target")
-        features = OWN_JOBS[name][1] if name in OWN_JOBS else getattr(practitioner, name)
-        inputs, scale = features(frame)
-        inputs, scale = pd.DataFrame(inputs), np.ones(len(frame)) if scale is None else scale
-        texts = [one for one in inputs if pd.api.types.is_string_dtype(inputs[one])]
-        inputs = inputs.astype(dict.fromkeys(texts, "category"))
-        objectives = {"l2": {"objective": "l2"}}
-        objectives["tweedie"] = {"objective": "tweedie", "tweedie_variance_power": 1.3}
+        features = OWN_JOBS[name][1] if name in OWN_JOBS else RECIPES[name]
+        inputs, scale = jobs.inputs_and_level(frame, *features(frame))
+        objectives = {"l2": {"objective": "l2"}, "tweedie": trees.MEAN_AMOUNT}
         objectives |= {f"q{one}": {"objective": "quantile", "alpha": one} for one in LEVELS}
         said = {key: _refitted(frame, inputs, scale, one) for key, one in objectives.items()}
         pd.DataFrame(said).to_parquet(path)
@@ -103,7 +92,7 @@ def _points_off(rows, level):
 
 def measured(name):
     frame = job(name)
-    late = slice(int(practitioner.WARM_UP * len(frame)), None)
+    late = slice(jobs.first_scored(frame), None)
     driftwise.evaluate(frame[:3000], **COLUMNS, estimate="mean", quantiles=0.5)  # loads the code
     median, plain_seconds = _timed(frame)
     ours, seconds = _timed(frame, quantiles=[0.1, 0.5, 0.9])
@@ -133,7 +122,7 @@ def number(value):
 
 def spend():
     frame = pd.read_parquet(SPEND)
-    is_scored = frame.time >= frame.time.unique()[frame.time.nunique() // 2]
+    is_scored = questions.later_half(frame)
     lines = []
     for estimate in ("median", "mean"):
         said = _timed(frame, estimate=estimate)[0][is_scored]

@@ -1,15 +1,14 @@
 """Whether risk and intervals are right row by row, on the everyday jobs."""
 
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
 from bench_jobs import COLUMNS, NAMES
-from common import JOBS, WORK, publish
-from held_out_jobs import practitioner
+from common import JOBS, publish
+from everyday_jobs import practitioners_predictions
+from practitioners import jobs
 
 import driftwise
 
@@ -52,13 +51,9 @@ def adaptive_conformal(frame, said, first):
 
 
 def _against_mapie(name, frame, ours):
-    saved = WORK / f"{name}-practitioner.npy"
-    script = [sys.executable, JOBS / "practitioner.py", JOBS / f"{name}.parquet", saved]
-    if not saved.exists():
-        subprocess.run(script, check=True, stdout=subprocess.DEVNULL)
-    calibrated = frame.known[int(practitioner.WARM_UP * len(frame)) + CALIBRATION_ROWS]
+    calibrated = frame.known[jobs.first_scored(frame) + CALIBRATION_ROWS]
     first = int(frame.time.searchsorted(calibrated, "right"))
-    theirs = adaptive_conformal(frame, np.load(saved)[:, 0], first)[first:].T
+    theirs = adaptive_conformal(frame, practitioners_predictions(name)[:, 0], first)[first:].T
     actual = frame.y.to_numpy()[first:]
     own = ours.lower.to_numpy()[first:], ours.upper.to_numpy()[first:]
     return f"{interval_score(*own, actual) / interval_score(*theirs, actual):.2f}"
@@ -66,9 +61,9 @@ def _against_mapie(name, frame, ours):
 
 def _job_row(name):
     path = JOBS / f"{name}.parquet"
-    frame, classes = practitioner.read(path)
+    frame, classes = jobs.read(path)
     ours = driftwise.evaluate(path, **COLUMNS, predictions=True, threads=1).predictions.to_pandas()
-    late = ours[int(practitioner.WARM_UP * len(ours)) :].dropna(subset="actual")
+    late = ours[jobs.first_scored(ours) :].dropna(subset="actual")
     loss = late.prediction != late.actual if classes else (late.prediction - late.actual).abs()
     tenths = np.arange(len(late)) * 10 // len(late)
     gaps = late.risk.groupby(tenths).mean() / loss.groupby(tenths).mean() - 1

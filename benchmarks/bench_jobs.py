@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 from common import COMMAND, HERE, JOBS, SMS, WORK, geometric_mean, process, publish
-from held_out_jobs import HELD_OUT, held_out_path, practitioner
+from held_out_jobs import HELD_OUT, held_out_path
+from practitioners import jobs as practitioner
 from text_jobs import TEXT_JOBS
 from varied_jobs import BLIND, DEVELOPED
 
@@ -74,7 +75,7 @@ def _compare(table, script, paths):
 
 
 def jobs():
-    _compare("jobs", JOBS / "practitioner.py", [JOBS / f"{name}.parquet" for name in NAMES])
+    _compare("jobs", HERE / "everyday_jobs.py", [JOBS / f"{name}.parquet" for name in NAMES])
 
 
 def held_out_jobs():

@@ -1,24 +1,20 @@
 """The audit of leaks: what it finds in real databases, whom it accuses, and what it costs."""
 
-import functools
-import importlib.util
-import os
 import subprocess
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from unittest import mock
 
-import bench_related
 import pandas as pd
-from common import JOBS, ROOT, SUITE, WORK, peer_python, publish, stream
+from common import JOBS, SUITE, WORK, peer_python, publish, stream
+from practitioners import databases, measures
+from practitioners import related as related_tables
 
 import driftwise
 from driftwise._jobs import leak_check
 from driftwise._results import findings
 
-DATABASES = Path(os.environ.get("DRIFTWISE_DATABASES", ROOT.parent / "shared" / "databases"))
-# Each table as it is stored: its query, its time, and the columns that its README says leak.
+# Each table as it is stored: its query, its time, and the columns that were overwritten later.
 POSTS = "answer_count comment_count favorite_count score view_count accepted_answer_id"
 RESULTS = "driver_id entity, constructor_id, grid, position_order, points, laps, status_id, date"
 TABLES = {
@@ -62,13 +58,6 @@ RIVER = (
 )
 
 
-@functools.cache
-def practitioner():
-    spec = importlib.util.spec_from_file_location("database_peer", DATABASES / "practitioner.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
-
-
 def audited(data, **options):
     """The result, and the audit's share of the run's time."""
     spent = []
@@ -98,24 +87,25 @@ def named(result):
 def answer(question, rows, keeps_leaks, trusts=False):
     database, related, trusted = question.database, [], []
     for name, (columns, moment, leaking) in TABLES[database.table].items():
-        table = practitioner().select(database, f"SELECT {columns} FROM {name}")
+        table = database.select(columns, name)
         table = table.drop(columns=[database.key, "owner_user_id"], errors="ignore")
         table = table if keeps_leaks else table.drop(columns=leaking.split())
         trusted += [f"{name}.{one}" for one in table if trusts or not keeps_leaks]
         related.append(
             {"data": table, "name": name, "on": database.key, "key": "entity", "time": moment}
         )
-    estimate = "mean" if question.statistic == "sum" else None
+    estimate = "mean" if question.estimate == "mean" else None
     options = {"time": "time", "label_time": "known", "estimate": estimate, "predictions": True}
     result, share = audited(rows, related=related, trust=trusted, **options)
-    said = result.predictions["p_yes" if question.statistic == "any" else "prediction"]
-    return next(iter(practitioner().score(question, rows, said).values())), result, share
+    said = result.predictions["p_yes" if question.estimate == "chance" else "prediction"]
+    return measures.loss(question.score(rows, said)), result, share
 
 
 def leaks_in_databases(names=()):
     lines = []
-    for name in names or practitioner().QUESTIONS:
-        rows = practitioner().rows(question := practitioner().QUESTIONS[name])
+    for name in names or databases.QUESTIONS:
+        question = databases.QUESTIONS[name]
+        rows = question.rows()
         clean, trusted = answer(question, rows, False)[0], answer(question, rows, True, True)[0]
         loss, result, share = answer(question, rows, True)
         figures = [f"{clean:.4g}", f"{trusted / clean:.3f}", f"{loss / clean:.3f}"]
@@ -145,15 +135,13 @@ def other_tables():
 
 
 def related_questions():
-    for question, folder in bench_related.QUESTIONS.items():
-        _, seen, tables = bench_related.practitioner().read(
-            bench_related.RELATED / folder, question
-        )
+    for question in map(related_tables.Question, related_tables.QUESTIONS):
         related = [
             {"data": one, "name": name, "on": "entity", "time": "time" if "time" in one else None}
-            for name, one in tables.items()
+            for name, one in question.tables.items()
         ]
-        yield question, seen, {"related": related, "time": "time", "label_time": "known"}
+        options = {"related": related, "time": "time", "label_time": "known"}
+        yield question.name, question.seen, options
 
 
 def false_accusations():

@@ -6,8 +6,10 @@ from concurrent.futures import ProcessPoolExecutor
 import pandas as pd
 from bench_jobs import COLUMNS, NAMES, _figure
 from common import JOBS, geometric_mean, publish
-from held_out_jobs import practitioner
 from lightgbm import LGBMClassifier, LGBMRegressor
+from practitioners import jobs as practitioner
+from practitioners import measures
+from practitioners.everyday import RECIPES
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -32,7 +34,7 @@ def scored(frame, classes, **options):
     seconds = time.process_time() - started
     names = ["prediction"] if classes is None else [f"p_{one}" for one in classes]
     said = result.predictions.select(names).to_pandas().to_numpy()
-    return next(iter(practitioner.score(frame, classes, said).values())), seconds
+    return measures.loss(practitioner.score(frame, classes, said)), seconds
 
 
 def _picked(table, names):
@@ -44,7 +46,7 @@ def three_ways(name, rows=None):
     """Auto, the practitioner's LightGBM, and both, on a table with the features made by hand."""
     frame, classes = practitioner.read(JOBS / f"{name}.parquet")
     frame = frame[:rows]
-    features = pd.DataFrame(getattr(practitioner, name)(frame)[0])
+    features = pd.DataFrame(RECIPES[name](frame)[0])
     frame = frame.assign(**features.drop(columns=frame.columns, errors="ignore"))
     settings = {"n_estimators": 150, "learning_rate": 0.06, "min_child_samples": 40}
     settings |= {"reg_lambda": 10, "colsample_bytree": 0.7, "max_bin": 127, "n_jobs": 1}

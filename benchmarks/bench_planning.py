@@ -3,8 +3,8 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from common import COMMAND, HERE, JOBS, WORK, peer_python, process, publish
+from practitioners.forecast_sets import ForecastSet, mase
 
 import driftwise
 
-FORECASTS = JOBS.parent / "forecasts"
-sys.path.append(str(FORECASTS))  # its score.py fixes the splits and the measures
-SHARED = ["m3_monthly", "m3_quarterly", "tourism_monthly", "m4_hourly", "orange_juice", "car_parts"]
+FROM_FILES = [
+    "m3_monthly",
+    "m3_quarterly",
+    "tourism_monthly",
+    "m4_hourly",
+    "orange_juice",
+    "car_parts",
+]
 OTHERS = {
     "m1_quarterly": 4,
     "m1_yearly": 1,
@@ -65,40 +71,47 @@ def _peer(name, past, coming, season):
         return pd.read_parquet(Path(folder, "said.parquet")).astype({"time": past.time.dtype})
 
 
-def _peer_figures(name, frame, protocol):
-    import score
-
+def _peer_figures(name, published):
     parts, seconds = [], 0.0
-    for past, coming, _ in score.rounds(frame, protocol):
-        said = _peer(name, past, coming, protocol["season"])
-        parts.append(score.with_naive(past, coming, protocol["season"]).merge(said))
+    for past, coming, _ in published.origins():
+        said = _peer(name, past, coming, published.season)
+        parts.append(published.scored_rows(past, coming).merge(said))
         seconds += said.seconds.iloc[0]
-    rows = (
-        pd.concat(parts).dropna(subset="target").query(f"step >= {protocol.get('first_step', 1)}")
-    )
-    return f"{score.mase(rows):.3f} in {seconds:.1f} s"
+    return f"{mase(pd.concat(parts, ignore_index=True)):.3f} in {seconds:.1f} s"
+
+
+def _our_forecasts(published):
+    """The scored rows with our forecasts, and the processor seconds."""
+    parts, seconds, inputs = [], 0.0, published.known_ahead
+    for past, coming, steps in published.origins():
+        options = {"time": "time", "series": "series", "steps": steps, "seed": 0}
+        options["future"] = coming[["series", "time", *inputs]] if inputs else None
+        started = time.process_time()
+        said = driftwise.forecast(past, "target", **options).predictions
+        seconds += time.process_time() - started
+        said = said.to_pandas()[["series", "step", "prediction", "lower", "upper"]]
+        parts.append(published.scored_rows(past, coming).merge(said, "left", ["series", "step"]))
+    rows = pd.concat(parts, ignore_index=True)
+    assert rows.prediction.notna().all(), "a scored row has no forecast"
+    return rows, seconds
 
 
 def forecast_sets():
-    import score
-
     _call("export", WORK)
-    sets = {name: score.read(FORECASTS / f"{name}.parquet") for name in SHARED}
+    sets = {name: ForecastSet.read(name) for name in FROM_FILES}
     for name, season in OTHERS.items():
-        sets[name] = (
-            pd.read_parquet(WORK / f"{name}.parquet").reset_index(drop=True),
-            {"season": season},
-        )
-    score.forecasts(*sets["m1_yearly"])  # imports are not timed
+        table = pd.read_parquet(WORK / f"{name}.parquet").reset_index(drop=True)
+        sets[name] = ForecastSet(table, season)
+    _our_forecasts(sets["m1_yearly"])  # imports are not timed
     lines = []
-    for name, (frame, protocol) in sets.items():
-        rows, seconds = score.forecasts(frame, protocol)
+    for name, published in sets.items():
+        rows, seconds = _our_forecasts(published)
         are_held = rows.target.between(rows.lower, rows.upper)
         coverage = f"{are_held.mean():.1%}"
         if "deal" in rows:
             coverage += f"; {are_held[rows.deal > 0].mean():.1%} in promotions"
-        peers = [_peer_figures(peer, frame, protocol) for peer in ("theta", "lightgbm")]
-        lines.append([name, f"{score.mase(rows):.3f} in {seconds:.1f} s", coverage, *peers])
+        peers = [_peer_figures(peer, published) for peer in ("theta", "lightgbm")]
+        lines.append([name, f"{mase(rows):.3f} in {seconds:.1f} s", coverage, *peers])
     header = ["set", "driftwise", "its 90% coverage", "statsforecast Theta", "mlforecast, LightGBM"]
     publish("forecast-sets", header, lines)
 
@@ -109,9 +122,7 @@ def _ours(past, steps, **options):
 
 
 def forecast_stock():
-    import score
-
-    past, coming, steps = next(score.rounds(*score.read(FORECASTS / "car_parts.parquet")))
+    past, coming, steps = next(ForecastSet.read("car_parts").origins())
     demand = coming[coming.step <= 3].groupby("series").target.sum()
     ours = _ours(past, 3, cumulative=True, quantiles=[0.95]).query("step == 3")
     stock = ours.set_index("series")["q0.95"][demand.index]
@@ -137,14 +148,12 @@ def forecast_stock():
 
 def _hierarchies():
     """Each has series named GROUP/PART, a season and a number of steps."""
-    import score
-
     flights = pd.read_parquet(JOBS / "flights.parquet")
     days = flights.time.dt.tz_localize(None).dt.floor("D")
     counts = pd.crosstab(days, flights.origin.astype(str) + "/" + flights.carrier.astype(str))
     yield "departures", counts.loc["2013-01-02":"2013-12-30"], 7, 14
     for name, count, season, steps in (("tourism_monthly", 60, 12, 12), ("car_parts", 300, 12, 3)):
-        frame, _ = score.read(FORECASTS / f"{name}.parquet")
+        frame = ForecastSet.read(name).table
         wide = (
             frame.pivot(index="time", columns="series", values="target").iloc[-120:].dropna(axis=1)
         )

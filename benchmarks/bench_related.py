@@ -1,35 +1,20 @@
 """Questions about entities from raw related tables, beside aggregates by hand and Featuretools."""
 
-import functools
-import importlib.util
-import os
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import COMMAND, HERE, ROOT, WORK, geometric_mean, peer_python, process, publish
+from common import COMMAND, HERE, WORK, geometric_mean, peer_python, process, publish
+from practitioners.related import QUESTIONS, Question
 
 import driftwise
 
-RELATED = Path(os.environ.get("DRIFTWISE_RELATED", ROOT.parent / "shared" / "related"))
-QUESTIONS = {
-    "returns": "music", "spend": "music", "retires": "racing", "top_three": "racing",
-    "position": "racing",
-}  # fmt: skip
 MEASURES = {"log_loss": "log loss", "rmse": "RMSE", "mae": "MAE"}
 PUBLISHED = {"retires": (0.726, 0.753), "top_three": (0.755, 0.857), "position": (4.02, 3.80)}
 EVENTS, CUSTOMERS = 10_000_000, 500_000
-
-
-@functools.cache
-def practitioner():
-    spec = importlib.util.spec_from_file_location("related_peer", RELATED / "practitioner.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
 
 
 def timed(work, *arguments):
@@ -37,50 +22,50 @@ def timed(work, *arguments):
     return work(*arguments), time.process_time() - started
 
 
-def ours(question, seen, tables):
+def ours(question, seen):
     related = [
         {"data": table, "name": name, "on": "entity", "time": "time" if "time" in table else None}
-        for name, table in tables.items()
+        for name, table in question.tables.items()
     ]
     result = driftwise.evaluate(
         seen, "target", time="time", label_time="known", related=related, predictions=True,
-        estimate="mean" if question == "spend" else None, threads=1,
+        estimate="mean" if question.estimate == "mean" else None, threads=1,
     )  # fmt: skip
     return result.predictions["p_yes" if result.task == "classify" else "prediction"].to_numpy()
 
 
-def by_hand(question, rows, seen, tables):
-    return practitioner().refitted(rows, seen, practitioner().features(rows, tables), question)
+def by_hand(question):
+    return question.predictions(question.features())
 
 
-def by_featuretools(question, rows, seen, tables):
+def by_featuretools(question):
     """With the seconds."""
-    path, folder = WORK / "featuretools.parquet", RELATED / QUESTIONS[question]
+    path = WORK / "featuretools.parquet"
     script = [peer_python("featuretools"), HERE / "featuretools_peer.py", path]
-    files = [folder / f"{name}.parquet" for name in (question, *tables)]
+    files = [question.path(name) for name in (question.name, *question.tables)]
     seconds = float(subprocess.run([*script, *files], check=True, stdout=subprocess.PIPE).stdout)
-    said, fitting = timed(practitioner().refitted, rows, seen, pd.read_parquet(path), question)
+    said, fitting = timed(question.predictions, pd.read_parquet(path))
     return said, seconds + fitting
 
 
 def related():
     lines, ratios, seconds = [], [], []
-    for question, folder in QUESTIONS.items():
-        rows, seen, tables = practitioner().read(RELATED / folder, question)
-        ours(question, seen[:300], tables)  # loads the compiled code
+    for question in map(Question, QUESTIONS):
+        ours(question, question.seen[:300])  # loads the compiled code
         runs = [
-            timed(ours, question, seen, tables),
-            timed(by_hand, question, rows, seen, tables),
-            by_featuretools(question, rows, seen, tables),
+            timed(ours, question, question.seen),
+            timed(by_hand, question),
+            by_featuretools(question),
         ]
-        scores = [practitioner().score(rows, said, question) for said, _ in runs]
+        scores = [question.score(said) for said, _ in runs]
         measure = next(iter(scores[0]))
         ratios.append([scores[0][measure] / one[measure] for one in scores[1:]])
         seconds.append([spent for _, spent in runs])
         losses = [f"{one[measure]:.4g}" for one in scores]
         compared = [f"{one:.3f}" + " **loss**" * (one > 1) for one in ratios[-1]]
         spent = ", ".join(f"{one:.1f}" for one in seconds[-1])
-        lines.append([f"{folder}: {question}", MEASURES[measure], *losses, *compared, spent])
+        title = f"{question.folder}: {question.name}"
+        lines.append([title, MEASURES[measure], *losses, *compared, spent])
     means = [f"{geometric_mean(one):.3f}" for one in zip(*ratios, strict=True)]
     spent = ", ".join(f"{one:.0f}" for one in np.sum(seconds, 0))
     lines.append(["all", "geometric mean", "", "", "", *means, spent])

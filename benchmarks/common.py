@@ -16,6 +16,9 @@ ROOT, WORK = HERE.parent, HERE / ".work"
 PAGES = ROOT / "docs" / "benchmarks"
 STREAMS = Path(os.environ.get("DRIFTWISE_STREAMS", ROOT.parent / "shared" / "streams"))
 JOBS = Path(os.environ.get("DRIFTWISE_JOBS", ROOT.parent / "shared" / "jobs"))
+FORECASTS = JOBS.parent / "forecasts"
+RELATED = Path(os.environ.get("DRIFTWISE_RELATED", ROOT.parent / "shared" / "related"))
+DATABASES = Path(os.environ.get("DRIFTWISE_DATABASES", ROOT.parent / "shared" / "databases"))
 SMS = Path(os.environ.get("DRIFTWISE_SMS", WORK / "sms.csv"))
 SUITE = [
     "weather",

@@ -7,7 +7,8 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from common import JOBS, WORK, stream
-from held_out_jobs import practitioner
+from practitioners import jobs as practitioner
+from practitioners.everyday import RECIPES
 from scipy.signal import lfilter
 
 DAYS, BREAKS_ON, LABEL_DAYS, RAMP_DAYS = 75, 50, 3, 20
@@ -22,7 +23,7 @@ def table_of(name):
         return pd.read_csv(stream(name)).rename(columns={"target": "y"})
     if not (path := WORK / f"{name}-features.parquet").exists():
         frame, _ = practitioner.read(JOBS / f"{name}.parquet")
-        inputs = pd.DataFrame(getattr(practitioner, name)(frame)[0]).select_dtypes("number")
+        inputs = pd.DataFrame(RECIPES[name](frame)[0]).select_dtypes("number")
         inputs.assign(y=frame.y).dropna(subset="y").to_parquet(path)
     return pd.read_parquet(path)
 
