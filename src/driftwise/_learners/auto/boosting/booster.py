@@ -45,14 +45,14 @@ from driftwise._learners.auto.stage import (
 STACKED = 4  # the first inputs are the answer so far, for at most so many classes
 _TEXT_INPUTS = STACKED + 1  # then how far its text moved each of those, and the length of the text
 FIRST_DERIVED = STACKED + _TEXT_INPUTS  # then the derived features
-FIRST_FIT = 1024  # labels
+FIRST_FIT = 512  # labels
 # More labels before the next fit, as a share of those so far: while the trees are trusted, for
 # classes and for a quantity, which has seasons to meet; while they are not; and while light.
 _GROWTH, _VALUE_GROWTH, _IDLE_GROWTH, _LIGHT_GROWTH = 0.25, 0.1, 0.6, 3.0
 _FEW_LABELS = 20_000  # past so many, fits cost more and change less
 _TRIAL_GROWTH = 1.4  # the inputs are chosen anew once the labels have grown so much
 _LONG_LAG, _NEWS_LABELS, _NEWS_GROWTH = 10_000, 3000, 1.5
-_SHORTEST_GAP = 400
+_SHORTEST_GAP = 200
 _LONGEST_GAP = 250_000  # past so many labels the gaps stop growing
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 64, 2**15  # labels between two thinnings of the examples
 # A fit gets one label's time for so many of its examples: while labels are few, and so a late fit

@@ -10,6 +10,7 @@ from driftwise._learners.auto.boosting.forest import CATEGORY_PARTS, CODE, EFFEC
 # Tuned on the developed tables of docs/benchmarks/jobs.md.
 _PENALTY = 2.5  # in examples
 _FEWEST_EXAMPLES = 5  # the effect of a rarer value would give its examples' own outcomes away
+_OLDER_SHARE, _LEAST_CARRIED = 0.7, 0.2
 _MOST_VALUES = 256  # a column with more is left to its history
 
 
@@ -21,13 +22,25 @@ class Categories(NamedTuple):
     effects: Doubles
     places: Longs  # of each example's effect
 
-    def step(self, gradients: Doubles, curvatures: Doubles) -> Doubles:
-        """Newton's, with all else held. Gives the change in each example's score."""
+    def _steps(self, gradients: Doubles, curvatures: Doubles, rows: slice) -> Doubles:
         slopes, bends = (
-            np.bincount(self.places, one, len(self.effects)) for one in (gradients, curvatures)
+            np.bincount(self.places[rows], one[rows], len(self.effects))
+            for one in (gradients, curvatures)
         )
         steps = -(slopes + _PENALTY * self.effects) / (bends + _PENALTY)
         steps[-1] = 0
+        return np.asarray(steps)
+
+    def carries_forward(self, gradients: Doubles, curvatures: Doubles) -> bool:
+        """Whether the effects in older examples hold in newer ones, as a passing entity's do not."""
+        cut = int(_OLDER_SHARE * len(self.places))
+        older, newer = slice(cut), slice(cut, None)
+        gains = -gradients * self._steps(gradients, curvatures, older)[self.places]
+        return bool(gains[newer].mean() > _LEAST_CARRIED * gains[older].mean())
+
+    def step(self, gradients: Doubles, curvatures: Doubles) -> Doubles:
+        """Newton's, with all else held. Gives the change in each example's score."""
+        steps = self._steps(gradients, curvatures, slice(None))
         self.effects[:] += steps
         return np.asarray(steps[self.places])
 

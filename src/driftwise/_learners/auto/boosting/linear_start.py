@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Doubles2, Floats2, Longs
-from driftwise._learners.auto.boosting.categories import as_table, categories_in
+from driftwise._learners.auto.boosting.categories import Categories, as_table, categories_in
 from driftwise._learners.auto.boosting.forest import (
     CATEGORY_PARTS,
     CENTRE,
@@ -102,17 +102,20 @@ def linear_start(objective: Objective, examples: TrainingSet, coded: Longs) -> L
     spreads = np.hypot(values.std(1), _TAIL * (terms[:, HIGHEST] - terms[:, LOWEST]))
     design = np.vstack([values / spreads[:, None], np.ones(len(inputs))])
     slopes, said = np.zeros(len(design)), examples.starts[:, 0].copy()
-    for _ in range(_STEPS):
+    lasting: list[Categories] = []
+    for number in range(_STEPS):
         gradients, curvatures = objective.gradients(examples, said)
         products = np.einsum("ti,ui->tu", design * curvatures, design)
         products += _PENALTY * np.eye(len(design))
-        for _ in range(_SWEEPS if categories else 1):
+        for _ in range(_SWEEPS if lasting else 1):
             gradient = np.einsum("ti,i->t", design, gradients) + _PENALTY * slopes
             step = -np.linalg.solve(products, gradient)
             slopes, moved = slopes + step, np.einsum("ti,t->i", design, step)
-            for one in categories:
+            for one in lasting:
                 moved += one.step(gradients + curvatures * moved, curvatures)
             said, gradients = said + moved, gradients + curvatures * moved
+        if not number:
+            lasting = [one for one in categories if one.carries_forward(gradients, curvatures)]
     terms[:, SLOPE] = slopes[:-1] / spreads
-    table = as_table(categories)
+    table = as_table(lasting)
     return LinearStart(np.vstack([terms, _terms_of(table)]), float(slopes[-1]), table)

@@ -25,10 +25,10 @@ _SETTINGS: dict[str, Any] = {
 }
 _SHARED_EXAMPLES = 20_000  # with more, two members share out the examples; else the rounds
 _SMALL_FEATURE_FRACTION = 0.4
-_HISTORY_GAIN = 0.67  # a split on it counts for less among few examples, as it often blurs a cell
+_HISTORY_GAIN = 0.4  # a split on it counts for less among few examples, as it often blurs a cell
 # Splits at random places make smoother trees, which then need more inputs to choose from.
 _RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "feature_fraction": 0.8}
-_CLASS_HISTORY_GAIN, _RANDOM_ROUNDS = 0.5, 1.5
+_RANDOM_ROUNDS = 1.5  # times as many, for classes
 _COPIED_ROWS = 256
 
 
@@ -90,14 +90,14 @@ class Trainer(NamedTuple):
         if objective.is_sparse:  # half the rows would find too little
             return self._grown(columns, [Recipe(every_row, rounds, {"learning_rate": rate})])
         if are_few and len(objective.classes):  # they suffer from longer steps
-            settings = self._favouring_cells(columns, _CLASS_HISTORY_GAIN) | _RANDOM_SPLITS
+            settings = self._favouring_cells(columns) | _RANDOM_SPLITS
             recipe = Recipe(
                 every_row, round(_RANDOM_ROUNDS * rounds), settings | {"learning_rate": rate}
             )
             return self._grown(columns, [recipe])
         recipes = [Recipe(slice(n, None, 2), rounds, self._of_half(n, rate)) for n in range(2)]
         if are_few:
-            settings = self._favouring_cells(columns, _HISTORY_GAIN) | {"learning_rate": 2 * rate}
+            settings = self._favouring_cells(columns) | {"learning_rate": 2 * rate}
             recipes = [
                 Recipe(every_row, -(-rounds // 2), settings | own)
                 for own in ({"feature_fraction": _SMALL_FEATURE_FRACTION}, _RANDOM_SPLITS)
@@ -110,8 +110,8 @@ class Trainer(NamedTuple):
             ]
         return self._grown(columns, recipes)
 
-    def _favouring_cells(self, columns: Longs, history_gain: float) -> dict[str, Any]:
-        gains = np.where(self.problem.are_own[columns], 1.0, history_gain)
+    def _favouring_cells(self, columns: Longs) -> dict[str, Any]:
+        gains = np.where(self.problem.are_own[columns], 1.0, _HISTORY_GAIN)
         return {"feature_contri": ",".join(map(str, gains))}
 
     def _linear_start(self, columns: Longs) -> LinearStart:
