@@ -116,7 +116,7 @@ class Pipeline(State):
         self.learner = learner
         self.reads_features = learner.reads != NO_FEATURES
         self.features = Features(shape, learner.reads == DENSE_FEATURES)
-        self.features._are_derived = setup.are_derived
+        self.features.note_kinds(setup.are_derived, setup.names.calendar_columns())
         self.targets = Scaler(1, OUTLYING_TARGET_BEYOND)
         self.history = history
         self.peaks = Peaks()

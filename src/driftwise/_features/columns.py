@@ -45,12 +45,15 @@ class Features(State):
     _novel: bool  # the prepared row has a feature or value that is not admitted yet
     _outlying_cells: int
     _are_derived: Flags  # by column; a far value of these is a busy entity's, and no slip
+    _are_of_calendar: Flags
+    _newest_slots: Ints  # by column
     _slot_index: Ints  # open addressing: slot + 1, or 0
     _indexed_slots: int
 
     def __init__(self, shape: Shape, makes_dense: bool) -> None:
         self.makes_dense = makes_dense
-        self._are_derived = np.zeros(shape.columns, bool)
+        self._are_derived, self._are_of_calendar = np.zeros((2, shape.columns), bool)
+        self._newest_slots = np.full(shape.columns, -1, np.int32)
         self.scaler = Scaler(shape.numbers, OUTLIER_BEYOND)
         self.number_of_column, self.category_of_column = np.full((2, shape.columns), -1, np.int32)
         self.column_of_number, self.dense_of_number = np.zeros((2, shape.numbers), np.int32)
@@ -58,6 +61,10 @@ class Features(State):
         self.slot_identities = np.zeros(shape.slots, np.int64)
         self.column_of_slot, self.dense_of_slot = np.zeros((2, shape.slots), np.int32)
         self._slot_index = np.zeros(1 << (2 * shape.slots).bit_length(), np.int32)
+
+    def note_kinds(self, are_derived: Flags, calendar_columns: set[int]) -> None:
+        self._are_derived = are_derived
+        self._are_of_calendar[[one for one in calendar_columns if one < len(are_derived)]] = True
 
 
 @inlined
@@ -79,6 +86,8 @@ def _index_slots(features: Features) -> None:
         column = features.column_of_slot[slot]
         identity = features.slot_identities[slot]
         features._slot_index[_place(features, column, identity)] = slot + 1
+        if column >= 0:
+            features._newest_slots[column] = slot
     features._indexed_slots = features.slot_count
 
 
@@ -138,7 +147,10 @@ def prepare(features: Features, row: Row) -> None:
             slot = _slot_of(features, column, hash_of(cell))
             if slot < 0:
                 features._novel = True
-            else:
+            if slot < 0 and features._are_of_calendar[column]:
+                # Last month's weight holds part of the level, which a new month must not lose.
+                slot = features._newest_slots[column]
+            if slot >= 0:
                 row.slots[category] = slot
     if features.makes_dense:
         _prepare_dense(features, row)

@@ -51,7 +51,7 @@ FIRST_FIT = 512  # labels
 _GROWTH, _VALUE_GROWTH, _IDLE_GROWTH, _LIGHT_GROWTH = 0.25, 0.1, 0.6, 3.0
 _FEW_LABELS = 20_000  # past so many, fits cost more and change less
 _TRIAL_GROWTH = 1.4  # the inputs are chosen anew once the labels have grown so much
-_LONG_LAG, _NEWS_LABELS, _NEWS_GROWTH = 10_000, 3000, 1.5
+_LONG_LAG, _NEWS_LABELS, _NEWS_GROWTH = 10_000, 3000, 1.35
 _SHORTEST_GAP = 200
 _LONGEST_GAP = 250_000  # past so many labels the gaps stop growing
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 64, 2**15  # labels between two thinnings of the examples
@@ -193,7 +193,7 @@ class Booster(StackingStage):
             self.next_fit = learned + max(FIRST_FIT, learned)
         # Under a long delay the first examples were described before any label had come. Those
         # that show what earlier labels are worth are news, however few.
-        is_catching_up = learned < 2 * self.lag and self.lag > _LONG_LAG
+        is_catching_up = learned < _SETTLED_LAGS * self.lag and self.lag > _LONG_LAG
         informed, were_informed = learned - self.lag, max(self.fit_start - self.lag, 0)
         has_news = is_catching_up and informed > _NEWS_GROWTH * were_informed + _NEWS_LABELS
         starts_fit = learned >= self.next_fit or has_news
@@ -322,7 +322,11 @@ def _share_out(booster: Booster, row: Row) -> None:
 @inlined
 def _count_rates(booster: Booster, inputs: ExpertInputs) -> None:
     row, pooled, weight = inputs.row, booster._own, booster.blend.weight
-    if np.isnan(row.notes[row.label, TREE_NOTES + 1]):
+    # A young model has since learned what it got wrong, and would be corrected for it twice.
+    if (
+        np.isnan(row.notes[row.label, TREE_NOTES + 1])
+        or row.learned < (1 + _SETTLED_LAGS) * row.lag
+    ):
         return
     for label in range(row.classes):
         met, said = row.notes[label, TREE_NOTES], row.notes[label, TREE_NOTES + 1]
