@@ -10,12 +10,15 @@ import time
 import numpy as np
 import pandas as pd
 import polars
+from bench_jobs import OPTIONS
 from common import (
     COMMAND,
     COMPARED,
+    JOBS,
     ROOT,
     SUITE,
     WORK,
+    generated,
     geometric_mean,
     large_csv,
     peer,
@@ -26,6 +29,9 @@ from common import (
 )
 
 import driftwise
+
+# From River. The first four are real.
+UNTUNED = ["phishing", "bananas", "segments", "shuttle", "led", "mixed", "random_tree", "waveform"]
 
 
 def per_row(spec, path):
@@ -41,21 +47,29 @@ def per_row(spec, path):
 
 
 def against_river():
+    _against_river("speed", {name: stream(name) for name in SUITE})
+
+
+def against_river_untuned():
+    _against_river("speed-untuned", {name: generated(name) for name in UNTUNED})
+
+
+def _against_river(table, paths):
     rows, ratios = [], []
     for spec in (COMPARED, "fast"):
-        per_row(spec, stream("chess"))  # loads the compiled code
-    for name in SUITE:
+        per_row(spec, stream("weather"))  # loads the compiled code
+    for name, path in paths.items():
         forest, linear = (
             1e6 * one["seconds"] / one["rows"]
-            for one in (peer("river_classify", kind, stream(name)) for kind in ("forest", "linear"))
+            for one in (peer("river_classify", kind, path) for kind in ("forest", "linear"))
         )
-        result = driftwise.evaluate(stream(name), "target", model=COMPARED, threads=1)
+        result = driftwise.evaluate(path, "target", model=COMPARED, threads=1)
         batch, auto = (
             1e6 * result.models[0]["seconds"] / result.rows,
-            per_row(COMPARED, stream(name)),
+            per_row(COMPARED, path),
         )
-        fast = per_row("fast:label_history=false", stream(name)).mean()
-        command = [*COMMAND, "evaluate", stream(name), "--target", "target", "--model", COMPARED]
+        fast = per_row("fast:label_history=false", path).mean()
+        command = [*COMMAND, "evaluate", path, "--target", "target", "--model", COMPARED]
         printed = subprocess.run([*command, "--json", "--threads", "1"], capture_output=True).stdout
         fresh = 1e6 * json.loads(printed)["models"][0]["seconds"] / result.rows
         ratios.append([forest / batch, forest / fresh, forest / auto.mean(), linear / fast])
@@ -79,7 +93,7 @@ def against_river():
         ["least", "", *least[:3], "", "", least[3]],
     ]
     publish(
-        "speed",
+        table,
         [
             "µs a row",
             "River ARF",
@@ -116,12 +130,31 @@ def against_vowpal_wabbit():
         "`fast`": [*COMMAND, "evaluate", table, "--target", "target", "--model", "fast"],
     }
     commands["`fast:watch=false`"] = [*commands["`fast`"][:-1], "fast:watch=false"]
-    runs = np.array([[process(command)[0] for command in commands.values()] for _ in range(3)])
+    runs = np.array([[_both_times(command) for command in commands.values()] for _ in range(3)])
     rows = [
-        [name, f"{np.median(times):.1f}", ", ".join(f"{one:.1f}" for one in times)]
-        for name, times in zip(commands, runs.T, strict=True)
+        [name, *(f"{one:.1f}" for one in medians)]
+        for name, medians in zip(commands, np.median(runs, 0), strict=True)
     ]
-    publish("vowpal-wabbit", ["5 million rows, whole process", "median seconds", "runs"], rows)
+    publish(
+        "vowpal-wabbit", ["5 million rows, whole process", "seconds", "processor seconds"], rows
+    )
+
+
+def _both_times(command):
+    before = os.times()
+    seconds, after = process(command)[0], os.times()
+    return seconds, sum(after[2:4]) - sum(before[2:4])
+
+
+def two_cores():
+    one_core, rows = ["taskset", "-c", min(os.sched_getaffinity(0))], []
+    for name in ("stores", "bikes", "ratings", "flights"):  # the first loads the compiled code
+        command = [*COMMAND, "evaluate", JOBS / f"{name}.parquet", *OPTIONS]
+        one, two = np.min(
+            [[process([*pin, *command])[0] for pin in (one_core, [])] for _ in range(2)], 0
+        )
+        rows.append([name, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}"])
+    publish("two-cores", ["job", "seconds on one core", "on two", "ratio"], rows[1:])
 
 
 def _first_runs(folder):
@@ -159,4 +192,4 @@ def memory_and_start():
     publish("memory", ["", "measured"], rows)
 
 
-PARTS = [against_river, against_vowpal_wabbit, memory_and_start]
+PARTS = [against_river, against_river_untuned, against_vowpal_wabbit, two_cores, memory_and_start]

@@ -14,7 +14,7 @@ from manual import EXAMPLE, PAGES, with_real_output
 
 import driftwise
 import driftwise.adapters
-from driftwise._cli.app import app
+from driftwise._cli.app import app_for
 
 ADAPTERS = [
     importlib.import_module(f"driftwise.adapters.{module.name}")
@@ -111,7 +111,7 @@ def test_every_parameter_is_described(name):
 
 def test_the_reference_names_every_option_and_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text()
-    commands = typer.main.get_command(app).commands.values()
+    commands = typer.main.get_command(app_for()).commands.values()
     options = {flag for command in commands for option in command.params for flag in option.opts}
     names = [*(flag for flag in options if flag.startswith("--")), *driftwise.__all__]
     assert [name for name in names if f"`{name}`" not in reference] == []

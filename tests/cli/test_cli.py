@@ -131,7 +131,8 @@ def test_options_that_may_be_repeated(tmp_path, cli_in_process):
 
 def test_help_loads_nothing_heavy():
     script = (
-        "import sys; from driftwise._cli.app import app; app(['--help'], standalone_mode=False); "
+        "import sys; from driftwise._cli.app import app_for; "
+        "app_for()(['--help'], standalone_mode=False); "
         "print(sorted({'numba', 'numpy', 'pyarrow'} & set(sys.modules)))"
     )
     assert subprocess.run(
@@ -139,7 +140,9 @@ def test_help_loads_nothing_heavy():
     ).stdout.endswith("[]\n")
 
 
-@pytest.mark.parametrize("command", [one.callback.__name__ for one in app.app.registered_commands])
+@pytest.mark.parametrize(
+    "command", [one.callback.__name__ for one in app.app_for().registered_commands]
+)
 def test_every_command_has_help(command, cli_in_process):
     assert f"driftwise {command}" in cli_in_process(command, "--help").out
 
@@ -186,3 +189,22 @@ def test_numba_disable_jit_is_refused():
     done = cli("models", status=2, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert "NUMBA_DISABLE_JIT" in done.stderr
     assert done.stdout == ""
+
+
+def test_a_command_does_without_pandas_until_a_column_needs_it(tmp_path):
+    frame = pd.DataFrame(
+        {"month": pd.period_range("2020-01", periods=40, freq="M"), "y": range(40)}
+    )
+    frame.assign(band=pd.cut(frame.y, 3)).to_parquet(tmp_path / "periods.parquet")
+    frame.to_csv(tmp_path / "plain.csv", index=False)
+    code = (
+        "import atexit, sys; atexit.register(lambda: print('pandas' in sys.modules)); "
+        "from driftwise._cli.app import main; main()"
+    )
+    for name, is_imported in (("plain.csv", False), ("periods.parquet", True)):
+        command = ["evaluate", tmp_path / name, "--target", "y", "--time", "month"]
+        done = subprocess.run(
+            [sys.executable, "-c", code, *command], capture_output=True, text=True
+        )
+        assert done.returncode == 0 and "40 rows" in done.stdout
+        assert done.stdout.split()[-1] == str(is_imported)

@@ -9,7 +9,7 @@ from helpers import ROOT, cli, plain_frame
 from option_table import END, START, option_table
 
 import driftwise
-from driftwise._cli.app import app
+from driftwise._cli.app import app_for
 from driftwise._config.settings import OPTIONS
 from driftwise._config.spelling import flag_of, in_flags
 from driftwise._http.openapi import specification
@@ -23,7 +23,7 @@ FUNCTIONS = {
 
 @pytest.mark.parametrize("command", FUNCTIONS)
 def test_every_flag_is_a_keyword(command):
-    flags = {one.opts[0] for one in typer.main.get_command(app).commands[command].params}
+    flags = {one.opts[0] for one in typer.main.get_command(app_for()).commands[command].params}
     keywords = set(map(flag_of, inspect.signature(FUNCTIONS[command]).parameters))
     own = {"--json", "--verbose", "--save", "--report"}  # of what only a command prints or writes
     assert {flag for flag in flags - keywords if flag[0] == "-"} <= own
@@ -37,7 +37,7 @@ def test_the_reference_has_the_table_of_options():
 
 
 def test_the_service_describes_its_options():
-    flags = [one.opts[0] for one in typer.main.get_command(app).commands["serve"].params]
+    flags = [one.opts[0] for one in typer.main.get_command(app_for()).commands["serve"].params]
     assert [text.split(":")[0] for text in specification(False)["x-options"]] == flags
 
 

@@ -21,7 +21,7 @@ from servers import environment, serving
 
 import driftwise
 from driftwise._api.serving import predict_lines, probe_disk
-from driftwise._cli.app import app
+from driftwise._cli.app import app_for
 from driftwise._http import limits
 from driftwise._storage.model_file import to_bytes
 
@@ -252,7 +252,7 @@ def test_a_start_that_is_refused_makes_no_folder(tmp_path):
 
 
 def test_serve_has_every_option_of_stream():
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(app_for()).commands
     serve, stream = ({one.name for one in commands[name].params} for name in ("serve", "stream"))
     assert serve == stream | {"host", "port"}
 

@@ -16,7 +16,7 @@ from saved_files import saved
 
 import driftwise
 from driftwise import InputError
-from driftwise._cli.app import app
+from driftwise._cli.app import app_for
 from driftwise._io.sources import text
 
 HOURS = pd.date_range("2022-06-13", periods=60, freq="h")
@@ -431,7 +431,7 @@ def test_a_streams_events_keep_their_types(tmp_path):
     ],
 )
 def test_each_option_is_a_keyword(command, function, tmp_path):
-    options = {one.name for one in typer.main.get_command(app).commands[command].params}
+    options = {one.name for one in typer.main.get_command(app_for()).commands[command].params}
     options -= {"file", "json", "verbose"}  # a function prints nothing
     others = dict.fromkeys(options - set(inspect.signature(function).parameters))
     roles = {"prediction": "x"} if command == "monitor" else {}

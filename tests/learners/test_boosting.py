@@ -58,7 +58,8 @@ def test_flat_trees_score_as_lightgbm_does(classes, is_light, monkeypatch):
     for member in fitted:
         theirs = lightgbm.Booster(model_str=member.trees.text().decode())
         scores = theirs.predict(inputs[:, columns], raw_score=True).reshape(found.shape)
-        linear = linear_start.effects(member.terms, inputs[:, columns]).sum(1) + member.constant
+        start = member.start
+        linear = linear_start.effects(start.terms, inputs[:, columns]).sum(1) + start.constant
         expected = expected + (scores + linear[:, None]) / len(fitted)
     assert bool(len(forest.terms)) == (classes == QUANTITY and not is_light)
     assert expected.std(axis=0).min() > 0.3

@@ -49,18 +49,10 @@ class _Command(typer.core.TyperCommand):
             raise
 
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
+_COMMANDS = (
     evaluate, run, ask, predict, label, forecast, cutoffs, inspect, accept, rollback, promote,
     forget, stream, serve, window, monitor, simulate, models, warm,
-):  # fmt: skip
-    own = SCENARIO_OPTIONS if command is simulate else []
-    app.command(cls=_Command)(with_flags(command, *own))
+)  # fmt: skip
 
 
 def _print_version(wanted: bool) -> None:
@@ -69,13 +61,27 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Prediction on data that changes over time."""
+
+
+def app_for(name: str | None = None) -> typer.Typer:
+    """With only the command of this name, if there is one, since flags are slow to make."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        callback=_root,
+    )
+    for command in [one for one in _COMMANDS if one.__name__ == name] or _COMMANDS:
+        own = SCENARIO_OPTIONS if command is simulate else []
+        app.command(cls=_Command)(with_flags(command, *own))
+    return app
 
 
 def main() -> None:
@@ -86,7 +92,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may have no Greek
     stop_on_signals()
     try:
-        app(prog_name="driftwise")
+        app_for(*sys.argv[1:2])(prog_name="driftwise")
     except Stopped as stop:
         print("driftwise: stopped", file=sys.stderr)
         sys.exit(stop.status)

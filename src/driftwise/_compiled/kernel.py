@@ -1,6 +1,7 @@
 """The decorators that all compiled code uses."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -82,7 +83,11 @@ class _Callee(CPUDispatcher):  # type: ignore[misc]
 class _Entry(CPUDispatcher):  # type: ignore[misc]
     """A function as Python calls it. Few are, and the wrapper for that is slow to compile."""
 
-    callee: _Callee
+    @functools.cached_property
+    def callee(self) -> _Callee:
+        """Only a compiler asks for it."""
+        settings = self.targetoptions | {"no_cpython_wrapper": True}
+        return _Callee(self.py_func, targetoptions=settings, pipeline_class=_CalleeCompiler)
 
     def compile(self, signature: Any) -> Any:
         with self._cache.compiling():
@@ -96,10 +101,5 @@ class _Entry(CPUDispatcher):  # type: ignore[misc]
 def _dispatcher(function: Function, **options: bool) -> Function:
     settings = _OPTIONS | options | {"nopython": True, "no_cfunc_wrapper": True}
     compiled = _Entry(function, targetoptions=settings)
-    compiled.callee = _Callee(
-        function,
-        targetoptions=settings | {"no_cpython_wrapper": True},
-        pipeline_class=_CalleeCompiler,
-    )
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)

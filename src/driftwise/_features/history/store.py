@@ -94,7 +94,9 @@ def _with_cell(identity: int, cell: float) -> int:
     if identity == NO_IDENTITY or not kind_of(cell):
         return NO_IDENTITY
     bits = np.float64(cell if cell != 0 else 0.0).view(np.int64)
-    total = np.uint64(scramble(identity)) + np.uint64(_unsigned(bits))  # a signed sum may not wrap
+    total = np.uint64(scramble(identity)) + np.uint64(
+        _unsigned(int(bits))
+    )  # a signed sum may not wrap
     return int(np.int64(total & np.uint64(2**63 - 1)))
 
 

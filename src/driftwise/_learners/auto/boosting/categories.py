@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwise._compiled.state import Doubles, Doubles2, Floats2, Longs
+from driftwise._compiled.state import Doubles, Doubles2, Floats, Floats2, Longs
 from driftwise._learners.auto.boosting.forest import CATEGORY_PARTS, CODE, EFFECT, INPUT
 
 # Tuned on the developed tables of docs/benchmarks/jobs.md.
@@ -32,7 +32,7 @@ class Categories(NamedTuple):
         return np.asarray(steps)
 
     def carries_forward(self, gradients: Doubles, curvatures: Doubles) -> bool:
-        """Whether the effects in older examples hold in newer ones, as a passing entity's do not."""
+        """Whether the effects in older examples hold in newer ones. Passing entities' do not."""
         cut = int(_OLDER_SHARE * len(self.places))
         older, newer = slice(cut), slice(cut, None)
         gains = -gradients * self._steps(gradients, curvatures, older)[self.places]
@@ -45,7 +45,7 @@ class Categories(NamedTuple):
         return np.asarray(steps[self.places])
 
 
-def _places(codes: Doubles, cells: Doubles) -> Longs:
+def _places(codes: Doubles, cells: Doubles | Floats) -> Longs:
     places = np.searchsorted(codes, cells)
     return np.where(np.append(codes, np.nan)[places] == cells, places, len(codes))
 

@@ -25,7 +25,8 @@ _SETTINGS: dict[str, Any] = {
 }
 _SHARED_EXAMPLES = 20_000  # with more, two members share out the examples; else the rounds
 _SMALL_FEATURE_FRACTION = 0.4
-_HISTORY_GAIN = 0.4  # a split on it counts for less among few examples, as it often blurs a cell
+# A split on history counts for less among few examples, as it often blurs a cell.
+_HISTORY_GAIN, _CLASS_HISTORY_GAIN = 0.67, 0.4
 # Splits at random places make smoother trees, which then need more inputs to choose from.
 _RANDOM_SPLITS: dict[str, Any] = {"extra_trees": True, "feature_fraction": 0.8}
 _RANDOM_ROUNDS = 1.5  # times as many, for classes
@@ -111,7 +112,8 @@ class Trainer(NamedTuple):
         return self._grown(columns, recipes)
 
     def _favouring_cells(self, columns: Longs) -> dict[str, Any]:
-        gains = np.where(self.problem.are_own[columns], 1.0, _HISTORY_GAIN)
+        of_history = _CLASS_HISTORY_GAIN if len(self.objective.classes) else _HISTORY_GAIN
+        gains = np.where(self.problem.are_own[columns], 1.0, of_history)
         return {"feature_contri": ",".join(map(str, gains))}
 
     def _linear_start(self, columns: Longs) -> LinearStart:
