@@ -82,7 +82,7 @@ def test_a_rare_class_keeps_its_rate_and_risk_in_a_month_that_has_no_label_yet(s
 
 def test_codes_that_differ_only_in_sign_have_their_own_history():
     codes = np.random.default_rng(0).choice([-2, -1, 1, 2], 400)
-    frame = pd.DataFrame({"code": codes, "y": codes > 0})
+    frame = pd.DataFrame({"code": codes, "y": np.arange(400) % 3 == 0})
     frame["at"] = pd.date_range("2024-01-01", periods=400, freq="h")
     model = driftwise.evaluate(frame, "y", time="at").model
     store = model._models.engines[""][0].pipeline.history.store
