@@ -13,6 +13,7 @@ from helpers import COMMAND
 import driftwise
 from driftwise._report.brief import result_brief
 from driftwise._report.challengers import challenger_advice
+from driftwise._report.overview import cards, headline
 from driftwise._report.screen import FAILURE, FINDING, WARNING, Line, fitted, troubles
 from driftwise._report.terminal import as_text, result_parts
 
@@ -128,3 +129,24 @@ def test_the_terminal_advises_on_a_challenger_as_the_report_does(orders, whole, 
     for text in (str(result_brief(summary)), as_text(result_parts(summary))):
         assert advice.advice in text
         assert ("driftwise promote" in text) == (lately == "better")
+
+
+def brief_of(result):
+    return "\n".join(line.text for line in fitted(result_brief(result.to_dict())))
+
+
+def test_a_small_key_that_broke_lately_is_named_though_the_whole_is_ok():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"at": pd.date_range("2024-03-01", periods=8640, freq="10min")})
+    rows["shop"] = random.choice(["a", "b", "tiny"], len(rows), p=[0.49, 0.49, 0.02])
+    rows["x"] = random.normal(size=len(rows))
+    is_broken = (rows.shop == "tiny") & (rows["at"] >= "2024-04-23")
+    rows["y"] = 5 * rows.x + random.normal(size=len(rows)) * np.where(is_broken, 6, 1)
+    result = driftwise.evaluate(rows, "y", time="at", by="shop", model="fast")
+    assert result.health["status"] == "ok"
+    assert result.health["message"].startswith("It does as well as usual, but for 1 key:")
+    for text in (brief_of(result), as_text(result_parts(result.to_dict()))):
+        assert "has risen for 1 of 3 keys: tiny" in text
+    shown = cards(result.to_dict())
+    assert (shown[0].answer, shown[0].tone) == ("OK, but for 1 key", "bad")
+    assert "beats" not in headline(shown)

@@ -16,11 +16,11 @@ from driftwise._report.overview import (
     harm_words,
     judged_rows,
 )
-from driftwise._report.sentences import finding_words, moment
+from driftwise._report.sentences import finding_words, moment, roughly, worse_keys
 from driftwise._results.course import MetricSeries
-from driftwise._results.figures import apart, counted, figure
+from driftwise._results.figures import apart, counted
 from driftwise._results.lately import LATEST_PARTS
-from driftwise._results.measures import loss_name, ranked_keys, rare_class, sought_class
+from driftwise._results.measures import loss_name, rare_class
 
 _TOLD_NOTES, _TOLD_KEYS = 40, 3
 # These are all sides of one thing: the model as a whole does worse.
@@ -39,16 +39,12 @@ _SECTIONS = {
 }
 
 
-def _roughly(value: float) -> str:
-    return figure(float(f"{value:.2g}"))
-
-
 def _size(finding: dict[str, Any], alarm: Alarm | None, summary: dict[str, Any]) -> str:
     """For the few whose words have none. A fault's words count its rows."""
     if alarm and alarm.get("mean_before") is None and "rows" not in finding["message"]:
         return f" It has lasted {counted(summary['rows'] - alarm['row'] + 1, 'row')}."
     if finding["kind"] == "label_mix" and summary["task"] == "regress":
-        return f" They moved by about {_roughly(finding['size'])} times their spread."
+        return f" They moved by about {roughly(finding['size'])} times their spread."
     return ""
 
 
@@ -101,25 +97,6 @@ def _rises(summary: dict[str, Any], rises: list[Alarm]) -> list[Concern]:
         text = f"{found[-1].text} Not listed: {counted(more, 'more such alarm')}."
         found[-1] = found[-1]._replace(text=text)
     return found
-
-
-def _worse_keys(summary: dict[str, Any], told: Collection[str]) -> list[Concern]:
-    worse = [
-        one
-        for one in ranked_keys(summary)
-        if one["lately"]["times_worse"] and one["key"] not in told
-    ]
-    if not worse:
-        return []
-    noun = "MAE" if summary["task"] == "regress" else "error"
-    if summary["models"][0].get("alert_recall") is not None:
-        noun = f"share of {sought_class(summary)} rows missed"
-    sizes = (
-        f"{one['key']} ({_roughly(one['lately']['times_worse'])} times)"
-        for one in worse[:_TOLD_KEYS]
-    )
-    count = f"{len(worse):,} of {counted(len(summary['keys']), 'key')}"
-    return [Concern(f"Lately the {noun} has risen for {count}: {', '.join(sizes)}.", "keys")]
 
 
 def _is_beaten_lately(summary: dict[str, Any], course: MetricSeries) -> bool:
@@ -180,7 +157,7 @@ def concerns(
         *found[:failing],
         *_rises(summary, rises),
         *found[failing:],
-        *_worse_keys(summary, told),
+        *(Concern(text, "keys") for text in worse_keys(summary, told)),
         *_beaten_keys(summary, courses),
     ]
 

@@ -24,6 +24,7 @@ from driftwise._report.sentences import (
     neglected_classes,
     standing_lines,
     totals_and_shares,
+    worse_keys,
 )
 from driftwise._report.terminal import list_lines, size_line
 from driftwise._results.figures import counted
@@ -73,6 +74,7 @@ def _other_troubles(summary: dict[str, Any]) -> list[str]:
     ]
     return [
         *(line for one in standing for line in alarm_lines(summary | {"alarms": [one]})),
+        *worse_keys(summary),
         *bounds(summary | {"models": failed}),
         *map(in_flags, neglected_classes(summary)),
     ]

@@ -181,8 +181,10 @@ def _health(summary: dict[str, Any]) -> Card:
     answer, tone, clause = _HEALTH_WORDS[health["status"]]
     worse = sum(bool(one["lately"]["times_worse"]) for one in summary.get("keys", []))
     if worse and health["status"] == "ok":
-        clause += f", but for {counted(worse, 'key')}"
+        exception = f", but for {counted(worse, 'key')}"
+        answer, tone, clause = answer + exception, BAD, clause + exception
     if health["status"] != "failing" and (rises := _standing_rises(summary)):
+        answer = _HEALTH_WORDS[health["status"]][0]
         noun, first = "MAE" if summary["task"] == "regress" else "error", next(iter(rises.values()))
         scope = (
             f" for {counted(len(rises), 'key')}" if "key" in first else f" since {moment(first)}"

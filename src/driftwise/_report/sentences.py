@@ -1,5 +1,6 @@
 """A result in a few plain sentences, for the terminal and the report."""
 
+from collections.abc import Collection
 from typing import Any
 
 from driftwise._config.checks import quantile_name
@@ -8,10 +9,10 @@ from driftwise._learners.catalogue import BASELINES
 from driftwise._report.challengers import challenger_advice
 from driftwise._results.alarms import alarm_words
 from driftwise._results.figures import apart, counted, figure
-from driftwise._results.measures import loss_name, rare_class
+from driftwise._results.measures import loss_name, ranked_keys, rare_class, sought_class
 
 _TOLD_ALARMS = 4
-_TOLD_FEATURES = 3
+_TOLD_FEATURES = _TOLD_KEYS = 3
 _COLD_START_SHARE = 0.02
 _CLEAR_LIFT, _LUCKY_ROWS = 1.3, 1.0
 _FEW_ROWS = 20
@@ -31,6 +32,10 @@ def days_words(first: str, last: str) -> str:
 
 def rate_words(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 1000 else f"{rate:.1f}" if rate >= 1 else f"{rate:.2g}"
+
+
+def roughly(value: float) -> str:
+    return figure(float(f"{value:.2g}"))
 
 
 def state_words(alarm: dict[str, Any]) -> str:
@@ -79,6 +84,25 @@ def alarm_lines(summary: dict[str, Any]) -> list[str]:
     if (more := len(alarms) - _TOLD_ALARMS) > 0:
         lines.append(f"Further alarms, in the report and in the JSON: {more:,}.")
     return lines
+
+
+def worse_keys(summary: dict[str, Any], told: Collection[str] = ()) -> list[str]:
+    worse = [
+        one
+        for one in ranked_keys(summary)
+        if one["lately"]["times_worse"] and one["key"] not in told
+    ]
+    if not worse:
+        return []
+    noun = "MAE" if summary["task"] == "regress" else "error"
+    if summary["models"][0].get("alert_recall") is not None:
+        noun = f"share of {sought_class(summary)} rows missed"
+    sizes = (
+        f"{one['key']} ({roughly(one['lately']['times_worse'])} times)"
+        for one in worse[:_TOLD_KEYS]
+    )
+    count = f"{len(worse):,} of {counted(len(summary['keys']), 'key')}"
+    return [f"Lately the {noun} has risen for {count}: {', '.join(sizes)}."]
 
 
 def _worst(summary: dict[str, Any]) -> list[str]:
@@ -337,6 +361,7 @@ def bounds(summary: dict[str, Any]) -> list[str]:
 def sentences(summary: dict[str, Any]) -> list[str]:
     return [
         *alarm_lines(summary),
+        *worse_keys(summary),
         *standing_lines(summary),
         *_worst(summary),
         *totals_and_shares(summary),

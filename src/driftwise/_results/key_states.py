@@ -6,6 +6,7 @@ from typing import Any
 from driftwise._compiled.state import Doubles
 from driftwise._monitor.metrics import columns as part
 from driftwise._results.audit import ratio
+from driftwise._results.health.verdict import note_worse_keys
 from driftwise._results.lately import Lately
 from driftwise._results.measures import FEW_LABELS, FEW_SOUGHT, guess_loss, period_measure
 
@@ -45,7 +46,7 @@ def _value(sums: Doubles, measure: str, lead: dict[str, Any]) -> float | None:
 
 
 def note_key_states(summary: dict[str, Any], lately: Lately) -> None:
-    """Each key gains `lately`."""
+    """Each key gains `lately`, and the message of health counts those that have got worse."""
     measure = period_measure(summary)
     for entry in summary["keys"]:
         sums, before = lately.sums[entry["key"]], lately.before[entry["key"]]
@@ -57,3 +58,5 @@ def note_key_states(summary: dict[str, Any], lately: Lately) -> None:
             "value": _value(sums, measure, entry["models"][0]),
             "times_worse": _rise(sums, before, measure),
         }
+    worse = sum(bool(entry["lately"]["times_worse"]) for entry in summary["keys"])
+    note_worse_keys(summary["health"], worse)

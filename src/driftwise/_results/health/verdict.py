@@ -36,6 +36,7 @@ _SHORTFALLS = ("skill", "total", "quantile")
 _FEWEST_OF_A_CLASS = 10  # other than the commonest
 _LATELY_SHARE = 0.25  # of the rows whose labels are due
 _OF_SPELLS, _YOUNG = ("skill", "ranking", "loss", "segment", "score"), (4 * DAY, 21 * DAY)
+_AS_USUAL = "It does as well as usual"
 _WEEK, _FIRST_SATURDAY = 7 * DAY, 2 * DAY  # of 1970
 
 
@@ -150,7 +151,7 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
     elif status == UNKNOWN and rise:
         message = f"{rise}. More cannot be said, because {unknown}"
     elif status == OK and lately:
-        message = f"It does as well as usual: {lately}"
+        message = f"{_AS_USUAL}: {lately}"
     elif status == WARNING and all(one.kind in _SHORTFALLS for one in findings):
         message = "It falls short, though it may always have done so"
     else:
@@ -161,3 +162,10 @@ def health_of(evidence: Evidence | None, findings: list[Finding], rise: str = ""
         }[status]
     listed = [one.to_dict() for one in findings]
     return {"status": status, "message": message, "lately": lately, "findings": listed}
+
+
+def note_worse_keys(health: dict[str, Any], count: int) -> None:
+    """The whole can do as usual while a key has clearly got worse."""
+    if count:
+        exception = f"{_AS_USUAL}, but for {counted(count, 'key')}"
+        health["message"] = health["message"].replace(_AS_USUAL, exception, 1)
