@@ -17,6 +17,7 @@ from driftwise._report.overview import cards, headline
 from driftwise._report.screen import FAILURE, FINDING, WARNING, Line, fitted, troubles
 from driftwise._report.terminal import as_text, result_parts
 
+DAY = pd.Timedelta("1D")
 BROKEN = [f"a column with quite a long name, number {place}" for place in range(12)]
 
 
@@ -150,3 +151,31 @@ def test_a_small_key_that_broke_lately_is_named_though_the_whole_is_ok():
     shown = cards(result.to_dict())
     assert (shown[0].answer, shown[0].tone) == ("OK, but for 1 key", "bad")
     assert "beats" not in headline(shown)
+
+
+@pytest.fixture(scope="module")
+def hires():
+    hours = np.arange(24 * 129)
+    rows = pd.DataFrame({"id": hours, "x": np.random.default_rng(0).normal(size=len(hours))})
+    rows["at"] = pd.date_range("2012-03-13 04:00", periods=len(hours), freq="h")
+    return rows.assign(y=100 + 20 * rows.x + 10 * np.sin(hours), known=rows["at"] + DAY)
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+@pytest.mark.parametrize("is_held", [False, True])
+def test_held_labels_are_not_called_missing_on_later_nights(hires, tmp_path, is_held, is_apart):
+    path, rows, first = tmp_path / "m.dw", hires.copy(), 24 * 125
+    rows.loc[first : first + 23, "y"] *= 100 if is_held else np.nan
+
+    def run(start, end, **options):
+        table = rows[start:end]
+        if is_apart:
+            table = table.drop(columns=["y", "known"])
+            labels = rows[max(start - 24, 0) : end - 24][["id", "y", "known"]].dropna()
+            options |= {"labels": labels} if len(labels) else {}
+        return brief_of(driftwise.evaluate(table, save=path, **options))
+
+    run(0, first, target="y", id="id", time="at", label_time="known", model="fast")
+    said = [run(start, start + 24, resume=path) for start in range(first, len(rows), 24)]
+    assert ("24 values are held" in said[-1]) == is_held
+    assert any("Labels have" in one for one in said) != is_held

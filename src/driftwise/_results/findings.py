@@ -104,11 +104,20 @@ class Findings:
         return LocalClock(self.roles.timezone, self.offset)
 
     @property
+    def labels_at_the_gate(self) -> list[tuple[int, int]]:
+        """For each fault, its latest row, and how many of the labels that it holds have come."""
+        faults = [fault for fault in self.faults if fault.holds_labels]
+        bits = (np.array([one.bits for one in fault.held], np.int64) for fault in faults)
+        return [
+            (fault.last_row, int(np.isfinite(own.view(np.float64)).sum()))
+            for fault, own in zip(faults, bits, strict=True)
+        ]
+
+    @property
     def held_labels(self) -> int:
         """Those that have come, and that the gate holds or that are not yet mature."""
-        bits = [one.bits for fault in self.faults if fault.holds_labels for one in fault.held]
-        at_the_gate = np.isfinite(np.array(bits, np.int64).view(np.float64)).sum()
-        return int(at_the_gate) + sum(one.immature for one in self.courses.values())
+        at_the_gate = sum(count for _, count in self.labels_at_the_gate)
+        return at_the_gate + sum(one.immature for one in self.courses.values())
 
     def size_of(self, key: str) -> tuple[float, str]:
         return self.tallies[key][0].totals[column.LABELLED], key

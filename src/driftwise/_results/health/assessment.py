@@ -54,6 +54,7 @@ def _evidence(findings: Findings) -> Evidence | None:
         predicts_a_tail=levels.get(roles.given or "", 0.5) != 0.5,
         keys=len(findings.records),
         groups=roles.groups,
+        held=tuple((findings.rows - row, count) for row, count in findings.labels_at_the_gate),
     )
 
 

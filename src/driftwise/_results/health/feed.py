@@ -68,12 +68,22 @@ def _is_a_missing_night(evidence: Evidence, series: Series, shift: Shift) -> boo
     )
 
 
+def _with_held(evidence: Evidence, series: Series, shift: Shift) -> Shift | None:
+    """A label that the gate holds has come, though the record lacks it."""
+    rows = evidence.record.column(part.ROWS)[shift.start :].sum()
+    if not (held := sum(count for age, count in evidence.held if age < rows)):
+        return shift
+    now = shift.now + held / series.weights[shift.start :].sum()
+    return shift._replace(now=now) if now < _RATE_SHARE * shift.usual else None
+
+
 def _rate(evidence: Evidence) -> Iterator[Finding]:
     record, rows = evidence.record, due_rows(evidence)
     series = Series.of_shares(record.column(part.REPORTS) * (rows > 0), rows)
     # Labels that have stopped never become the usual thing.
     shift = find_shift(series, -1, lambda usual, now: now < _RATE_SHARE * usual)
     shift = shift or find_shift(series, -1, lambda usual, now: now < usual / 10, longest=1)
+    shift = shift and _with_held(evidence, series, shift)
     # Labels may come in lumps, and one lump does not show how far apart they are.
     if (
         shift

@@ -23,6 +23,7 @@ class Evidence:
     predicts_a_tail: bool  # a monitored model gives quantiles alone, and none is its median
     keys: int = 1  # each of which learns by itself
     groups: str | None = None  # the column
+    held: tuple[tuple[int, int], ...] = ()  # for each fault: the rows since, and its held labels
     warm_up: int = 0  # buckets that have been left off the start of the record
 
     @property
