@@ -179,3 +179,9 @@ def test_held_labels_are_not_called_missing_on_later_nights(hires, tmp_path, is_
     said = [run(start, start + 24, resume=path) for start in range(first, len(rows), 24)]
     assert ("24 values are held" in said[-1]) == is_held
     assert any("Labels have" in one for one in said) != is_held
+
+
+@pytest.mark.parametrize("estimate", ["median", "mean"])
+def test_health_names_the_baseline_of_a_quantity(hires, estimate):
+    result = driftwise.evaluate(hires[["x", "y"]], "y", model="fast", estimate=estimate)
+    assert f"below a simple baseline's (the recent {estimate})." in brief_of(result)

@@ -114,6 +114,9 @@ def _how_it_does(evidence: Evidence) -> str:
         f"on the last {labels[span].sum():,.0f} labels{until}, its {loss_name(evidence)} is "
         f"{number(evidence.in_units(plain_loss(record).mean(span)))}, "
         f"{against_baseline(evidence, relative_loss(record).mean(span))} a simple baseline's"
+        # Repeating the last value, the other simple rule, may do far better than this one.
+        + f" (the recent {evidence.task.estimate})"
+        * evidence.is_regression
     )
 
 
