@@ -185,3 +185,15 @@ def test_held_labels_are_not_called_missing_on_later_nights(hires, tmp_path, is_
 def test_health_names_the_baseline_of_a_quantity(hires, estimate):
     result = driftwise.evaluate(hires[["x", "y"]], "y", model="fast", estimate=estimate)
     assert f"below a simple baseline's (the recent {estimate})." in brief_of(result)
+
+
+def test_alerts_are_told_for_now_and_sets_are_left_to_verbose(orders, tmp_path):
+    rows = orders[["at", BROKEN[1]]].assign(y=1 * (np.random.default_rng(1).random(4464) < 0.04))
+    path = tmp_path / "p.csv"
+    result = driftwise.evaluate(rows, "y", time="at", model="fast", alerts="20/d", predictions=path)
+    week = pd.read_csv(path)[-7 * 144 :]
+    real, sought = week.actual[week.alert].sum(), week.actual.sum()
+    said = brief_of(result)
+    assert f"2024-03-25 to 2024-03-31, it raised {week.alert.sum() / 7:.1f} a day" in said
+    assert f"caught {real} of {sought} " in said
+    assert "Sets held" not in said and "Sets held" in as_text(result_parts(result.to_dict()))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from driftwise._config.spelling import in_flags
 from driftwise._report.challengers import PROMOTE, challenger_advice
 from driftwise._report.screen import (
     ANSWER,
@@ -21,7 +20,6 @@ from driftwise._report.sentences import (
     bounds,
     finding_words,
     label_notes,
-    neglected_classes,
     standing_lines,
     totals_and_shares,
     worse_keys,
@@ -76,7 +74,6 @@ def _other_troubles(summary: dict[str, Any]) -> list[str]:
         *(line for one in standing for line in alarm_lines(summary | {"alarms": [one]})),
         *worse_keys(summary),
         *bounds(summary | {"models": failed}),
-        *map(in_flags, neglected_classes(summary)),
     ]
 
 

@@ -199,6 +199,13 @@ def alert_lines(summary: dict[str, Any]) -> list[str]:
         )
     if "cost" in lead:
         lines[-1] += f" Alerts and misses cost {figure(lead['cost'])}."
+    review = summary.get("review", {})
+    if (latest := review.get("lately")) and 0 < latest["positives"] < review["all"]["positives"]:
+        lines[-1] += (
+            f" Lately, {days_words(latest['start'], latest['end'])}, it raised "
+            f"{rate_words(latest['rate'])} a day, and caught {latest['real']:,.0f} of "
+            f"{latest['positives']:,.0f} ({figure(latest['real'] / latest['positives'], True)})."
+        )
     return lines
 
 
