@@ -197,3 +197,8 @@ def test_alerts_are_told_for_now_and_sets_are_left_to_verbose(orders, tmp_path):
     assert f"2024-03-25 to 2024-03-31, it raised {week.alert.sum() / 7:.1f} a day" in said
     assert f"caught {real} of {sought} " in said
     assert "Sets held" not in said and "Sets held" in as_text(result_parts(result.to_dict()))
+
+
+def test_a_new_stream_counts_no_waiting_rows(tmp_path):
+    with driftwise.Stream(tmp_path / "live", model="fast") as stream:
+        assert not any("0 rows" in card.detail for card in cards(stream.result().to_dict()))

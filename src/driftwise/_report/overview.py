@@ -76,10 +76,9 @@ def _quality(summary: dict[str, Any]) -> Card:
         clause = "No answer has had its label yet, so the model cannot be judged"
         if "held" in summary["unlabelled"]:
             clause = "The labels so far are held, so the model cannot be judged"
-        detail = (
-            "It takes a row that was answered first, and labelled afterwards. It has "
-            f"{waiting_words(summary['unlabelled'])}."
-        )
+        detail = "It takes a row that was answered first, and labelled afterwards."
+        if summary["unlabelled"]["rows"]:
+            detail += f" It has {waiting_words(summary['unlabelled'])}."
         if lead["before_any_label"]:
             detail += (
                 f" Rows that came before the model could answer: {lead['before_any_label']:,}."
