@@ -62,7 +62,7 @@ def test_findings_that_do_not_fit_are_counted(folder, cli_in_process):
     shown = re.findall(r"^  warning: ", said.out, re.MULTILINE)
     assert 0 < len(shown) < len(findings)
     count = int(re.search(r"Not shown: (\d+) more findings", said.out)[1])
-    assert len(shown) + count == len(findings) + 2  # the held values, and an alarm
+    assert len(shown) + count == len(findings) + 1  # the held values
     assert findings[0]["message"] in said.out and "driftwise accept" in said.out
     assert re.search(r"Lately, .* baseline's", said.out)
     assert re.search(r"not shown: \d+ more warnings", said.err)
