@@ -76,10 +76,9 @@ def _quality(summary: dict[str, Any]) -> Card:
         clause = "No answer has had its label yet, so the model cannot be judged"
         if "held" in summary["unlabelled"]:
             clause = "The labels so far are held, so the model cannot be judged"
-        detail = (
-            "It takes a row that was answered first, and labelled afterwards. It has "
-            f"{waiting_words(summary['unlabelled'])}."
-        )
+        detail = "It takes a row that was answered first, and labelled afterwards."
+        if summary["unlabelled"]["rows"]:
+            detail += f" It has {waiting_words(summary['unlabelled'])}."
         if lead["before_any_label"]:
             detail += (
                 f" Rows that came before the model could answer: {lead['before_any_label']:,}."
@@ -181,8 +180,10 @@ def _health(summary: dict[str, Any]) -> Card:
     answer, tone, clause = _HEALTH_WORDS[health["status"]]
     worse = sum(bool(one["lately"]["times_worse"]) for one in summary.get("keys", []))
     if worse and health["status"] == "ok":
-        clause += f", but for {counted(worse, 'key')}"
+        exception = f", but for {counted(worse, 'key')}"
+        answer, tone, clause = answer + exception, BAD, clause + exception
     if health["status"] != "failing" and (rises := _standing_rises(summary)):
+        answer = _HEALTH_WORDS[health["status"]][0]
         noun, first = "MAE" if summary["task"] == "regress" else "error", next(iter(rises.values()))
         scope = (
             f" for {counted(len(rises), 'key')}" if "key" in first else f" since {moment(first)}"
