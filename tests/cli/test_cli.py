@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from helpers import DEMO, cli, cli_json, messy_frame, timeless
 
@@ -195,13 +197,20 @@ def test_a_command_does_without_pandas_until_a_column_needs_it(tmp_path):
     frame = pd.DataFrame(
         {"month": pd.period_range("2020-01", periods=40, freq="M"), "y": range(40)}
     )
-    frame.assign(band=pd.cut(frame.y, 3)).to_parquet(tmp_path / "periods.parquet")
+    frame.assign(band=pd.interval_range(0, 40)).to_parquet(tmp_path / "periods.parquet")
     frame.to_csv(tmp_path / "plain.csv", index=False)
+    clock = pa.array(range(1, 41), pa.time64("ns"))
+    table = pa.table({"month": range(40), "y": range(40), "clock": clock})
+    pyarrow.parquet.write_table(table, tmp_path / "times.parquet")
     code = (
         "import atexit, sys; atexit.register(lambda: print('pandas' in sys.modules)); "
         "from driftwise._cli.app import main; main()"
     )
-    for name, is_imported in (("plain.csv", False), ("periods.parquet", True)):
+    for name, is_imported in {
+        "plain.csv": False,
+        "times.parquet": False,
+        "periods.parquet": True,
+    }.items():
         command = ["evaluate", tmp_path / name, "--target", "y", "--time", "month"]
         done = subprocess.run(
             [sys.executable, "-c", code, *command], capture_output=True, text=True

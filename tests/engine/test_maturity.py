@@ -127,3 +127,10 @@ def test_the_baseline_for_a_quantity_is_the_running_median():
     values = np.random.default_rng(0).lognormal(0, 2, 2500).round(1).tolist()
     said = replayed(pd.DataFrame({"y": values}), "majority", "regress").prediction
     assert said[1:].tolist() == running_medians(values, 1001)[:-1]
+
+
+def test_a_first_row_whose_label_comes_after_the_trees_spoils_nothing():
+    frame = log_of("regress", days=30, rows_a_day=100).drop(columns=["id", "said"])
+    frame["known"] = frame["at"] + DAY * np.where(frame.index < 5, 20, 0.2)
+    said = driftwise.evaluate(frame, "y", label_time="known", **OPTIONS).to_frame()[-500:]
+    assert said.risk.mean() == pytest.approx((said.prediction - said.actual).abs().mean(), rel=0.2)

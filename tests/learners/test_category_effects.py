@@ -86,7 +86,18 @@ def test_codes_that_differ_only_in_sign_have_their_own_history():
     frame["at"] = pd.date_range("2024-01-01", periods=400, freq="h")
     model = driftwise.evaluate(frame, "y", time="at").model
     store = model._models.engines[""][0].pipeline.history.store
+    column = model._models.schema.place_of("code")
     (grouping,) = np.flatnonzero(
-        (store.plan.first_columns == 0) & (store.plan.second_columns < 0) & (store.plan.signs != 0)
+        (store.plan.first_columns == column)
+        & (store.plan.second_columns < 0)
+        & (store.plan.signs != 0)
     )
     assert np.count_nonzero(store.groupings.owners[1 : store.groupings.size] == grouping) == 4
+
+
+def test_a_word_at_the_top_of_a_column_of_numbers_makes_no_category_of_it():
+    generator, model = np.random.default_rng(0), driftwise.Regressor()
+    for place, age in enumerate(generator.integers(20, 40, 800).tolist()):
+        model.learn_one({"age": age if place else "new"}, (age - 30) ** 2 + generator.normal())
+    forest = learner_of(model)._booster.forest
+    assert len(forest.roots) and not len(forest.categories)

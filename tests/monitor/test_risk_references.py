@@ -255,7 +255,7 @@ def test_trees_credit_their_inputs_as_a_plain_walk_does(classes, monkeypatch):
     for member in members:
         theirs = lightgbm.Booster(model_str=member.trees.text().decode())
         leaves = theirs.predict(inputs[:, columns], pred_leaf=True)
-        expected[:, 0, columns] += linear_start.effects(member.terms, inputs[:, columns])
+        expected[:, 0, columns] += linear_start.effects(member.start.terms, inputs[:, columns])
         for index, tree in enumerate(theirs.dump_model()["tree_info"]):
             for leaf, (_, _, steps) in leaves_under(tree["tree_structure"]).items():
                 rows, output = leaves[:, index] == leaf, index % found.shape[1]

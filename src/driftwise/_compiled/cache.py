@@ -161,19 +161,14 @@ def _source_digest(module: str) -> str | None:
             if name not in modules:
                 modules.add(name)
                 unread.extend(_imported_by(name))
-        return hashlib.sha256(b"".join(map(_own_digest, sorted(modules)))).hexdigest()
+        return hashlib.sha256(b"".join(_source(name) for name in sorted(modules))).hexdigest()
     return None
-
-
-@functools.cache
-def _own_digest(module: str) -> bytes:
-    return hashlib.sha256(_source(module)).digest()
 
 
 @functools.cache
 def _imported_by(module: str) -> list[str]:
     found = []
-    for origin, names in _IMPORT.findall(_source(module).decode()):
+    for origin, names in _IMPORT.findall("\n" + _source(module).decode()):
         if _SOURCE_ROOT.joinpath(*origin.split(".")).is_dir():  # a package: these are its modules
             found += [f"{origin}.{name.split()[0]}" for name in names.split(",")]
         else:

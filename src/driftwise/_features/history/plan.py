@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from driftwise._compiled.state import Doubles, Ints, State
-from driftwise._contract.learner import OWN_CATEGORY, OWN_NUMBER
 from driftwise._features.history import layout
 from driftwise._features.history.autoregression import Autoregression
 from driftwise._features.history.layout import (
@@ -83,11 +82,6 @@ class Plan(State):
             self.places[self.feature_count] = place
             self.are_own[self.feature_count] = not layout.GRID_LEVEL <= place < layout.GRID_COLUMNS
             self.feature_count += 1
-
-    def add_column(self, column: int, is_category: bool) -> None:
-        feature = self.feature_count
-        self.add_features(layout.GRID_COLUMNS + column)
-        self.are_own[feature : self.feature_count] = OWN_CATEGORY if is_category else OWN_NUMBER
 
     def _add_terms(self, place: int) -> None:
         """Give the next feature to the autoregressions that take it."""

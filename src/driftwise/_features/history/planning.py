@@ -7,6 +7,7 @@ import numpy as np
 from driftwise._compiled.numerics import scramble
 from driftwise._compiled.state import Doubles
 from driftwise._contract.cells import LARGEST_NUMBER, are_categories
+from driftwise._contract.learner import OWN_CATEGORY, OWN_NUMBER
 from driftwise._features.history import layout
 from driftwise._features.history.layout import MAIN_MODEL, NO_COLUMN, SERIES
 from driftwise._features.history.places import cells_to_keep
@@ -41,10 +42,13 @@ def admit_columns(store: FeatureStore, cells: Doubles) -> None:
     kinds = HAS_NUMBERS * (np.abs(cells) <= LARGEST_NUMBER) + HAS_CATEGORIES * are_categories(cells)
     for column in np.flatnonzero(kinds & ~store.column_kinds).tolist():
         if not store.column_kinds[column]:
-            store.plan.add_column(column, is_category=kinds[column] == HAS_CATEGORIES)
+            store.plan.add_features(layout.GRID_COLUMNS + column)
         if kinds[column] == HAS_NUMBERS:
             store.ranges[:, column] = cells[column]
         store.column_kinds[column] |= kinds[column]
+        is_category = not store.column_kinds[column] & HAS_NUMBERS
+        own = store.plan.places == layout.GRID_COLUMNS + column
+        store.plan.are_own[own] = OWN_CATEGORY if is_category else OWN_NUMBER
 
 
 def admit_calendar(store: FeatureStore, keeps_history: bool) -> None:

@@ -173,6 +173,8 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.string())
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return _in_microseconds(column)
+    if kind == pa.time64("ns"):  # Python's times cannot hold it
+        return plain(column.cast(pa.time64("us"), safe=False))
     if pa.types.is_dictionary(kind):
         whole = column.chunks or [column.combine_chunks()]
         parts = [plain(pa.chunked_array([one.dictionary])).take(one.indices) for one in whole]

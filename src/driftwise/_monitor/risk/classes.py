@@ -41,8 +41,9 @@ _LEARNING_RATES = np.array([0.1, 0.05, 0.03, 0.03, 0.03, 0.03, 0, 0.2], np.float
 _CLASS_RATE = 0.02
 _FIRST_ERROR = 0.2
 _FIRST_SQUARES, _SQUARES_KEPT = 4.0, 0.9999
-# Labels; a longer lag slows the calibration no further. Our own models need less of it.
-_SLOWEST_LAG, _SLOWEST_OWN_LAG = 100, 5000
+_SLOWEST_LAG = 100  # labels; a longer lag slows the calibration no further
+# Past the first, an own model has changed by the time that its labels come, and calibrates itself.
+_LONG_LAG, _SLOWEST_OWN_LAG = 1000, 5000
 _STEEPNESS = 4.0  # log-odds that a small pull moves the risk, for each unit of it
 _OVERSHOOT = 1.5  # a model that corrects itself by late labels tends to go too far
 _TINY = 1e-9  # keeps a long run of successes from decaying into slow subnormal numbers
@@ -137,7 +138,7 @@ class ClassAssessor(Assessor):
         row, forecast, label = case._row, case._forecast, case._label
         self.trained += 1
         # What our own model said with under half of today's labels tells little of today's.
-        is_outgrown = case.answers > 0 and case.labels > 2 * forecast.labels_before + _SLOWEST_LAG
+        is_outgrown = _is_own_and_late(case) and case.labels > 2 * forecast.labels_before
         if not (self._is_plain or is_outgrown):
             _train_risk(self, case)
         _note_error(self, case)
@@ -175,13 +176,20 @@ def _log_odds(assessor: ClassAssessor, case: Case) -> float:
 
 
 @inlined
+def _is_own_and_late(case: Case) -> bool:
+    return case.answers > 0 and case.typical_lag > _LONG_LAG
+
+
+@inlined
 def _corrected_already(assessor: ClassAssessor, case: Case) -> float:
     """In log-odds. Late labels move the model's own doubt too, and that must not count twice."""
     if not (case.answers and assessor.averaged and case.typical_lag):
         return 0.0
     wanted = np.log((assessor.labelled_estimate + _TINY) / (assessor.labelled_doubt + _TINY))
     made = np.log((max(case.mean_doubt, 0.0) + _TINY) / (assessor.labelled_doubt + _TINY))
-    return clip(made, min(_OVERSHOOT * wanted, 0.0), max(_OVERSHOOT * wanted, 0.0))
+    # Under a short lag, the calibration itself soon follows a fall.
+    least = min(_OVERSHOOT * wanted, 0.0) if _is_own_and_late(case) else 0.0
+    return clip(made, least, max(_OVERSHOOT * wanted, 0.0))
 
 
 @inlined
@@ -197,7 +205,9 @@ def _train_risk(assessor: ClassAssessor, case: Case) -> None:
     gradient = load(case._signals, 0) * (weight * (estimate - mistake))
     squares = _SQUARES_KEPT * load(assessor.squared_gradients, 0) + gradient * gradient + 1e-4
     store(assessor.squared_gradients, 0, squares)
-    slowing = 1 + min(case.typical_lag, _SLOWEST_OWN_LAG if case.answers else _SLOWEST_LAG) / 10
+    slowing = (
+        1 + min(case.typical_lag, _SLOWEST_OWN_LAG if _is_own_and_late(case) else _SLOWEST_LAG) / 10
+    )
     step = load(_LEARNING_RATES, 0) * gradient / sqrt(squares * slowing)
     store(assessor.signal_weights, 0, load(assessor.signal_weights, 0) - step)
 

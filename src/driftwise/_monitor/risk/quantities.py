@@ -191,7 +191,8 @@ def _scale_of(case: Case) -> float:
 
 @inlined
 def _bin_of(value: float) -> int:
-    return int(clip(value * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0))
+    place = clip(value * _BINS_A_SPREAD + (_BINS - 1) / 2, 0.0, _BINS - 2.0)
+    return 0 if np.isnan(place) else int(place)  # it is an index, which nothing checks
 
 
 @inlined

@@ -126,6 +126,8 @@ class Booster(StackingStage):
         if not len(forest.roots):
             return
         level, scale = _gather(self, inputs)
+        if np.isnan(level):
+            return  # it came before any label, and is asked about again
         recode(forest, self._inputs)
         score(forest, self._inputs, scores)
         if inputs.is_regression:
@@ -196,6 +198,8 @@ class Booster(StackingStage):
         is_catching_up = learned < _SETTLED_LAGS * self.lag and self.lag > _LONG_LAG
         informed, were_informed = learned - self.lag, max(self.fit_start - self.lag, 0)
         has_news = is_catching_up and informed > _NEWS_GROWTH * were_informed + _NEWS_LABELS
+        if learned == self.next_fit < 2 * FIRST_FIT and learned < _SETTLED_LAGS * self.lag:
+            self.next_fit = 2 * FIRST_FIT  # so few examples, with so little history, would mislead
         starts_fit = learned >= self.next_fit or has_news
         is_light, growth = self._effort(learned)
         if starts_fit:
@@ -227,10 +231,10 @@ class Booster(StackingStage):
         self.fit = None
 
     def pending_fit(self) -> Fit:
-        if self.fit is None:
+        """It starts again if a category has turned out to be a number, as a resumed one would."""
+        kinds = np.concatenate([np.full(FIRST_DERIVED, OWN_NUMBER), self.are_own])[: self.fit_width]
+        if self.fit is None or (self.fit.problem.are_categories != (kinds == OWN_CATEGORY)).any():
             examples, count = self.examples, self.fit_count
-            kinds = np.concatenate([np.full(FIRST_DERIVED, OWN_NUMBER), self.are_own])
-            kinds = kinds[: self.fit_width]
             problem = Problem(
                 examples.inputs[:count, : self.fit_width],
                 examples.outcomes[:count],

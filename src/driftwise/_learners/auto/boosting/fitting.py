@@ -28,7 +28,7 @@ class Fit:
     """Its result is the same whether it ran beside the stream, or runs when it is asked for."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self.problem = problem
         self._results: list[Fitted | None] = []
         self._thread: threading.Thread | None = None
 
@@ -41,7 +41,7 @@ class Fit:
 
     def _run_beside(self, threads: int) -> None:
         try:
-            self._results.append(fit(self._problem, threading.main_thread(), threads))
+            self._results.append(fit(self.problem, threading.main_thread(), threads))
         except Exception:  # `result` fits again, and raises this where it can be seen
             return
 
@@ -50,7 +50,7 @@ class Fit:
         self.start()
         if self._thread:
             self._thread.join()
-        return self._results[0] if self._results else fit(self._problem)
+        return self._results[0] if self._results else fit(self.problem)
 
     def __reduce__(self) -> Any:
         return type(None), ()  # a copy of the model makes its own
