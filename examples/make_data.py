@@ -87,13 +87,6 @@ def orders(until="2024-03-31"):
         rows.to_sql("orders", database, index=False, if_exists="replace")
 
 
-def accident():
-    """A month of orders, and a day whose prices are in cents."""
-    rows = _orders().drop(columns="id")
-    rows[:4320].to_csv("month.csv", index=False)
-    rows[4320:].assign(price=100 * rows.price).to_csv("today.csv", index=False)
-
-
 def scores():
     """Another model's scores, whose labels take a day. On the last day it is given cents."""
     rows = _orders()
@@ -114,7 +107,7 @@ def bookings():
 
 
 if __name__ == "__main__":
-    makers = (payments, spending, sales, shop, orders, accident, scores, bookings)
+    makers = (payments, spending, sales, shop, orders, scores, bookings)
     by_name = {maker.__name__: maker for maker in makers}
     if len(sys.argv) < 2 or sys.argv[1] not in by_name:
         sys.exit(f"Name one of: {', '.join(by_name)}")

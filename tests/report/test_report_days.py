@@ -194,10 +194,9 @@ def test_a_finger_chooses_drags_and_pinches(reader, hires):
     page.close()
 
 
-@pytest.fixture(scope="module")
-def payments():
+def payments_of(seed):
     """Labels take five days. One shop has little fraud, and so a low error, but it is not found."""
-    generator, rows = np.random.default_rng(0), 24_000
+    generator, rows = np.random.default_rng(seed), 24_000
     frame = pd.DataFrame({"at": pd.date_range("2024-03-01", periods=rows, freq="144s")})
     frame["shop"] = generator.choice(["a", "b", "blind"], rows)
     frame["x"] = generator.normal(size=rows)
@@ -205,6 +204,24 @@ def payments():
     frame["y"] = np.where(generator.random(rows) < chance, "fraud", "fine")
     frame.loc[frame["at"] >= "2024-04-07", "y"] = None
     return frame, {"time": "at", "delay": "5d", "positive": "fraud"}
+
+
+@pytest.fixture(scope="module")
+def payments():
+    return payments_of(0)
+
+
+def test_what_another_budget_would_catch_is_what_a_replay_with_it_catches():
+    """A week has only some twenty frauds caught, so six weeks are pooled."""
+    told, found = np.zeros((2, 2))
+    for frame, options in map(payments_of, range(6)):
+        budgets = replay(frame, alerts="10/d", **options)[0].to_dict()["review"]["budgets"]
+        told += [one["recall"] for one in budgets[::2]]
+        frauds = (frame["at"] >= "2024-03-31") & (frame.y == "fraud")
+        found += [
+            replay(frame, alerts=one, **options)[1].alert[frauds].mean() for one in ("5/d", "20/d")
+        ]
+    np.testing.assert_allclose(told, found, rtol=0.1)
 
 
 def test_alerts_are_told_as_a_reviewer_counts_them(reader, payments):
@@ -229,9 +246,8 @@ def test_alerts_are_told_as_a_reviewer_counts_them(reader, payments):
     caught = whole["share caught"]
     assert caught == answer(page, "quality") == in_view(page)[1]["share caught"]
     assert same["share caught"] == lately["share caught"]
-    for row, budget in ((half, "5/d"), (twice, "20/d")):
-        truth = replay(frame, alerts=budget, **options)[1].loc[latest.index].query("y == 'fraud'")
-        assert number(row["share caught"]) == pytest.approx(truth.alert.mean(), rel=0.15)
+    for row, budget in zip((half, twice), result.to_dict()["review"]["budgets"][::2], strict=True):
+        assert number(row["share caught"]) == pytest.approx(budget["recall"], abs=SHARE)
     said = " ".join(repr(result).split())
     assert all(" ".join(row.values()) in said for row in (lately, whole, half, twice))
     recall = records(page.locator("#classes .stacks"))[1]["recall"]
