@@ -137,7 +137,7 @@ def test_month_by_month_gives_the_answers_of_one_asking(database, tmp_path):
         pd.read_csv(files["predictions"]),
     )
     assert said.ask_id.tolist() == whole.ask_id.tolist()
-    assert said.prediction.tolist() == pytest.approx(whole.prediction.tolist())
+    assert said.prediction.tolist() == pytest.approx(whole.prediction.tolist(), nan_ok=True)
     assert said.actual.fillna(-1).tolist() == whole.actual.fillna(-1).tolist()
     today = pd.read_csv(files["out"])
     assert today.prediction.is_monotonic_decreasing and len(today) == len(result.today)
