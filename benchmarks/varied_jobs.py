@@ -220,7 +220,10 @@ BLIND = {
     "computers": (_computers, _plain()),
     "churn": (_churn, _plain("state")),
     "caravans": (_caravans, _plain()),
-    "temperatures": (_temperatures, series_recipe(["origin"], **HOURLY_HISTORY, cycles=[["hour"]])),
+    "temperatures": (
+        _temperatures,
+        series_recipe(["origin"], **HOURLY_HISTORY, cycles=[["hour_of_day"]]),
+    ),
     "inspections": (_inspections, _plain("business")),
     "rodents": (_rodents, _plain("species_id")),
     "pets": (_pets, text_features),
