@@ -97,7 +97,7 @@ def test_codes_that_differ_only_in_sign_have_their_own_history():
 
 def test_a_word_at_the_top_of_a_column_of_numbers_makes_no_category_of_it():
     generator, model = np.random.default_rng(0), driftwise.Regressor()
-    for place, age in enumerate(generator.integers(20, 40, 800).tolist()):
+    for place, age in enumerate(generator.integers(20, 40, 1200).tolist()):
         model.learn_one({"age": age if place else "new"}, (age - 30) ** 2 + generator.normal())
     forest = learner_of(model)._booster.forest
     assert len(forest.roots) and not len(forest.categories)

@@ -45,7 +45,7 @@ from driftwise._learners.auto.stage import (
 STACKED = 4  # the first inputs are the answer so far, for at most so many classes
 _TEXT_INPUTS = STACKED + 1  # then how far its text moved each of those, and the length of the text
 FIRST_DERIVED = STACKED + _TEXT_INPUTS  # then the derived features
-FIRST_FIT = 512  # labels
+FIRST_FIT = 1024  # labels; trees from fewer have seen too little of a series' weeks
 # More labels before the next fit, as a share of those so far: while the trees are trusted, for
 # classes and for a quantity, which has seasons to meet; while they are not; and while light.
 _GROWTH, _VALUE_GROWTH, _IDLE_GROWTH, _LIGHT_GROWTH = 0.25, 0.1, 0.6, 3.0
@@ -198,8 +198,6 @@ class Booster(StackingStage):
         is_catching_up = learned < _SETTLED_LAGS * self.lag and self.lag > _LONG_LAG
         informed, were_informed = learned - self.lag, max(self.fit_start - self.lag, 0)
         has_news = is_catching_up and informed > _NEWS_GROWTH * were_informed + _NEWS_LABELS
-        if learned == self.next_fit < 2 * FIRST_FIT and learned < _SETTLED_LAGS * self.lag:
-            self.next_fit = 2 * FIRST_FIT  # so few examples, with so little history, would mislead
         starts_fit = learned >= self.next_fit or has_news
         is_light, growth = self._effort(learned)
         if starts_fit:
