@@ -56,8 +56,8 @@ def test_forget_takes_a_value_out_of_the_effects(tmp_path):
     generator, path = np.random.default_rng(0), tmp_path / "model.dw"
     who = generator.integers(0, 10, 1500)
     frame = pd.DataFrame({"who": [f"customer-{one}" for one in who], "x": generator.random(1500)})
-    frame["y"] = 10 + who / 4 + 10 * frame.x + generator.normal(0, 0.1, 1500)
-    driftwise.evaluate(frame, "y", save=path)
+    frame["y"] = np.exp(who / 20 + frame.x + generator.normal(0, 0.01, 1500))
+    driftwise.evaluate(frame, "y", model="auto:families=statistics+boosting", save=path)
 
     def codes():
         return set(learner_of(driftwise.load(path))._booster.forest.categories[:, CODE])

@@ -205,12 +205,11 @@ def _warnings(findings: Findings, lead: Tally, cells: dict[str, int]) -> list[st
             f"{counted(findings.expired, 'row')} waited too long for a label and expired, and "
             "will never be learned. If no label means something, give `assume` and `after`"
         )
-    if cells["unusable"] or cells["wild"] or cells["wild_targets"]:
-        notes.append(
-            f"{counted(cells['unusable'], 'infinite or huge cell')} and "
-            f"{counted(cells['wild'], 'wild cell')} counted as missing, and "
-            f"{counted(cells['wild_targets'], 'wild target was', 'wild targets were')} not learned"
-        )
+    kinds = {"unusable": "infinite or huge cell", "wild": "wild cell"}
+    if odd := [counted(cells[kind], name) for kind, name in kinds.items() if cells[kind]]:
+        notes.append(f"{' and '.join(odd)} counted as missing")
+    if targets := cells["wild_targets"]:
+        notes.append(f"{counted(targets, 'wild target was', 'wild targets were')} not learned")
     return notes
 
 
