@@ -116,7 +116,8 @@ class Pipeline(State):
         self.learner = learner
         self.reads_features = learner.reads != NO_FEATURES
         self.features = Features(shape, learner.reads == DENSE_FEATURES)
-        self.features.note_kinds(setup.are_derived, setup.names.calendar_columns())
+        calendar = set() if self.is_regression else setup.names.calendar_columns()
+        self.features.note_kinds(setup.are_derived, calendar)
         self.targets = Scaler(1, OUTLYING_TARGET_BEYOND)
         self.history = history
         self.peaks = Peaks()

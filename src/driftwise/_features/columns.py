@@ -45,7 +45,7 @@ class Features(State):
     _novel: bool  # the prepared row has a feature or value that is not admitted yet
     _outlying_cells: int
     _are_derived: Flags  # by column; a far value of these is a busy entity's, and no slip
-    _are_of_calendar: Flags
+    _are_of_calendar: Flags  # only for classes, where a rare one's odds would be far off
     _newest_slots: Ints  # by column
     _slot_index: Ints  # open addressing: slot + 1, or 0
     _indexed_slots: int
